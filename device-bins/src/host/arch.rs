@@ -4,9 +4,6 @@ use std::collections::{BTreeSet, HashSet};
 
 pub const NAME: &str = "x86_64";
 
-/// The whole code of a function that does nothing.
-pub const RETURN: &[u8] = &[0xc3];
-
 /// An instruction set that every image is built for.
 pub struct Level {
     pub number: u8,

@@ -109,7 +109,6 @@ impl<'a> Compiler<'a> {
             "-Wno-attributes",
             "-D__OFFLOAD_SURVEY",
             "-D__OFFLOAD_ANY_STACKS",
-            "-D__OFFLOAD_RETRY=while",
         ]);
         command.args(["-D__offload_kernel_mark=", "-D__offload_local_mark="]);
         command.arg("-include").arg(self.include.join("offload/prelude.h"));
@@ -145,17 +144,6 @@ impl<'a> Compiler<'a> {
         command.args(if self.is_clang { CLANG_SURVEY } else { GCC_SURVEY });
         command.args(["-g0", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections"]);
         command.args(arch::LEVELS[0].flags).arg("-c").arg(source).arg("-o").arg(object);
-        command
-    }
-
-    /// Also fails where lockstep has made something const that the kernel changes through a pointer.
-    pub fn strict_survey(&self, source: &Path, object: &Path) -> Command {
-        let mut command = self.survey(source, object);
-        command.arg("-O1").args(match (self.is_clang, self.job.language) {
-            (true, _) => Some("-Werror=incompatible-pointer-types-discards-qualifiers"),
-            (false, Language::C) => Some("-Werror=discarded-qualifiers"),
-            (false, Language::Cxx) => None,
-        });
         command
     }
 

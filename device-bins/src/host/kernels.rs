@@ -5,47 +5,13 @@ use std::fmt::Write;
 use std::ops::Range;
 
 use super::functions::{Function, KERNEL_MARK};
-use super::guards::{self, Guard};
-use super::lockstep::{self, Facts, Span};
 use super::tokens::{Refusal, Tokens};
 use crate::job::Language;
-
-/// How a kernel's work-items run. The instances of a template share one plan.
-#[derive(Clone, Debug)]
-pub struct Plan {
-    pub method: Method,
-    /// Rows run through several groups.
-    pub fuses: bool,
-}
-
-#[derive(Clone, Debug)]
-pub enum Method {
-    /// One after another, with this many guards tested ahead.
-    Loop {
-        guards: usize,
-    },
-    Lockstep(lockstep::Body),
-    /// Each on a stack of its own.
-    Stacks,
-}
-
-impl Plan {
-    /// The method's number in entry.h, whether it fuses, and the guards.
-    fn constants(&self) -> [usize; 3] {
-        let (method, guards) = match &self.method {
-            Method::Loop { guards } => (0, *guards),
-            Method::Lockstep(body) => (if body.span == Span::Group { 2 } else { 1 }, 0),
-            Method::Stacks => (3, 0),
-        };
-        [method, self.fuses.into(), guards]
-    }
-}
 
 /// A kernel's definition in the source.
 pub struct Definition {
     function: Function,
     body: Range<usize>,
-    pub guards: Vec<Guard>,
 }
 
 /// Finds the definitions, and makes the edits that no plan changes.
@@ -77,8 +43,7 @@ pub fn prepare(tokens: &mut Tokens, functions: &[Function]) -> Result<Vec<Defini
         if let Some(mark) = function.kernel_mark.filter(|&mark| mark < function.name) {
             tokens.replace(mark, "__attribute__((__used__, __noinline__))");
         }
-        let guards = guards::find(tokens, body.clone());
-        definitions.push(Definition { function: function.clone(), body, guards });
+        definitions.push(Definition { function: function.clone(), body });
     }
     Ok(definitions)
 }
@@ -103,40 +68,29 @@ pub fn drop_restrict<'a>(
 }
 
 impl Definition {
-    pub fn in_lockstep<'a>(
-        &'a self,
-        facts: &'a Facts<'a>,
-        language: Language,
-        fuses: bool,
-    ) -> Vec<lockstep::Body> {
-        lockstep::rewrite(facts, &self.function, self.names(facts.tokens, language), fuses)
-    }
-
     /// `number` is the definition's position in the source.
-    pub fn add_entry(&self, tokens: &mut Tokens, language: Language, number: usize, plan: &Plan) {
+    pub fn add_entry(
+        &self,
+        tokens: &mut Tokens,
+        language: Language,
+        number: usize,
+        on_stacks: bool,
+    ) {
         self.replace_names(tokens, language);
-        match &plan.method {
-            Method::Loop { guards } => guards::wrap(tokens, &self.guards[..*guards]),
-            Method::Lockstep(body) => {
-                tokens.remove(self.body.clone());
-                let end = tokens.line_marker(self.body.end - 1);
-                tokens.insert_after(self.body.start, &format!("{}{end}", body.text));
-            }
-            Method::Stacks => {}
-        }
         let (open, close) = match language {
-            Language::C => self.c_entry(tokens, number, plan),
-            Language::Cxx => self.cxx_entry(tokens, number, plan),
+            Language::C => self.c_entry(tokens, number, on_stacks),
+            Language::Cxx => self.cxx_entry(tokens, number, on_stacks),
         };
         tokens.insert_before(self.body.start - 1, &open);
         tokens.insert_after(self.body.end, &close);
     }
 
     /// The body becomes a function that follows the kernel's.
-    fn c_entry(&self, tokens: &mut Tokens, number: usize, plan: &Plan) -> (String, String) {
+    fn c_entry(&self, tokens: &mut Tokens, number: usize, on_stacks: bool) -> (String, String) {
         let prefix = format!("__offload_{number}_");
-        let declared = self.parameters_after_others(tokens);
-        let [mut types, mut members, mut arguments, mut layout] = [const { String::new() }; 4];
+        let declared = tokens.copy(self.function.parameters.clone());
+        let [mut types, mut members, mut layout] = [const { String::new() }; 3];
+        let mut arguments = Vec::new();
         let mut end = "0".to_owned();
         let parameters = self.function.split_parameters(tokens);
         for (position, parameter) in parameters.iter().enumerate() {
@@ -146,26 +100,25 @@ impl Definition {
             let _ = write!(types, "typedef {};", c_typedef(tokens, parameter.clone(), &member));
             // The comma turns a typedef of an array into a pointer, as in a parameter list.
             let _ = write!(members, "__typeof__((void)0, *({member} *)0) {member};");
-            let _ = write!(arguments, ", ((const struct {prefix} *)__a)->{member}");
+            arguments.push(format!("((const struct {prefix} *)__a)->{member}"));
             let _ = write!(layout, "{offset}, {size},");
             end = format!("({offset} + {size})");
         }
-        let ([method, fuses, guards], count) = (plan.constants(), parameters.len());
+        let (arguments, count) = (arguments.join(", "), parameters.len());
+        let on_stacks = u8::from(on_stacks);
         let open = format!(
             "{{ extern const struct {prefix}described {prefix}_offload_described; \
                 __offload_called_directly(&{prefix}_offload_described); }} \
-             static __OFFLOAD_BODY void {prefix}body(__OFFLOAD_BODY_PARAMETERS {declared})"
+             static __OFFLOAD_BODY void {prefix}body({declared})"
         );
         let close = format!(
             "{types} struct {prefix} {{ {members} char __end; }}; \
-             static inline __OFFLOAD_CALL void {prefix}call(int __m, int *__p, const void *__a) \
-                {{ {prefix}body(__m, __p {arguments}); }} \
+             static inline __OFFLOAD_CALL void {prefix}call(const void *__a) \
+                {{ {prefix}body({arguments}); }} \
              __OFFLOAD_FUNCTIONS({prefix}, {prefix}call, {end}, __alignof__(struct {prefix}), \
-                {method}, {fuses}, {guards}) \
+                {on_stacks}) \
              const struct {prefix}described {prefix}_offload_described = {{ \
-                {{ {prefix}entry, {prefix}fusion, \
-                   {{ {prefix}check1, {prefix}check2, {prefix}check3 }}, \
-                   {number}, {count} }}, {{ {layout} 0 }} }};"
+                {{ {prefix}entry, {number}, {count} }}, {{ {layout} 0 }} }};"
         );
         let described = format!(
             "struct {prefix}described {{ struct __offload_outline __outline; \
@@ -176,28 +129,18 @@ impl Definition {
     }
 
     /// The body becomes a member of a class within the kernel's function.
-    fn cxx_entry(&self, tokens: &mut Tokens, number: usize, plan: &Plan) -> (String, String) {
-        let declared = self.parameters_after_others(tokens);
-        let [method, fuses, guards] = plan.constants();
+    fn cxx_entry(&self, tokens: &mut Tokens, number: usize, on_stacks: bool) -> (String, String) {
+        let declared = tokens.copy(self.function.parameters.clone());
         let open = format!(
             "{{ [[gnu::unused]] static const char *const __offload_name = __func__, \
                    *const __offload_pretty_name = __PRETTY_FUNCTION__; \
                 struct __offload_kernel {{ \
-                   enum {{ __offload_definition = {number}, __offload_method = {method}, \
-                           __offload_fuses = {fuses}, __offload_guards = {guards} }}; \
-                   static __OFFLOAD_BODY void __offload_body(\
-                      __OFFLOAD_BODY_PARAMETERS {declared})"
+                   enum {{ __offload_definition = {number}, __offload_on_stacks = {on_stacks} }}; \
+                   static __OFFLOAD_BODY void __offload_body({declared})"
         );
         let close = "}; __offload_called_directly(\
                         __offload_describe<__offload_kernel>(__offload_kernel::__offload_body)); }";
         (open, close.into())
-    }
-
-    fn parameters_after_others(&self, tokens: &Tokens) -> String {
-        if self.function.split_parameters(tokens).is_empty() {
-            return String::new();
-        }
-        format!(", {}", tokens.copy(self.function.parameters.clone()))
     }
 
     /// The body must still report the kernel's name as its own.

@@ -3,17 +3,14 @@
 //! 1. The source is preprocessed, so that kernels made by macros are plain text.
 //! 2. Its tokens are rewritten: shared variables, and an entry around each kernel's body.
 //! 3. A survey build tells each kernel's name, parameters and needs.
-//! 4. Kernels that gain by it are rewritten to run in lockstep, and surveyed again.
-//! 5. The entries are fitted to those needs, and built once for each instruction set.
+//! 4. The entries are fitted to those needs, and built once for each instruction set.
 
 mod arch;
 mod compiler;
 mod convergence;
 mod functions;
-mod guards;
 mod kernels;
 mod library;
-mod lockstep;
 mod planner;
 mod program;
 mod shared;
@@ -53,7 +50,6 @@ const HEADERS: &[Header] = headers![
     "offload/prelude.h",
     "offload/program.ld",
     "offload/scheduler.c",
-    "offload/steps.h",
     "offload/support.c",
 ];
 
@@ -72,8 +68,7 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
     let refused = |Refusal(reason)| compiler.explain(job.failed(reason));
     let text = lower(&text, job.language, compiler.is_clang).map_err(refused)?;
     let tokens = Tokens::new(&text).map_err(refused)?;
-    let functions = functions::find(&tokens);
-    let planner = Planner::new(job, &compiler, &tokens, &functions).map_err(refused)?;
+    let planner = Planner::new(job, &compiler, tokens).map_err(refused)?;
     let (source, instances) = planner.plan()?;
 
     let any_stacks = instances.iter().any(|instance| instance.needs_stacks);

@@ -4,20 +4,17 @@ use std::path::PathBuf;
 
 use super::compiler::Compiler;
 use super::convergence;
-use super::functions::Function;
-use super::kernels::{self, Definition, Method, Plan};
-use super::lockstep::{Facts, Span};
+use super::functions;
+use super::kernels::{self, Definition};
 use super::survey::{self, Instance};
 use super::tokens::{Refusal, Tokens, narrow};
-use crate::job::Language;
-use crate::{Error, Job, Optimization};
+use crate::{Error, Job};
 
 const OBJECT: &str = "survey.o";
 
 pub struct Planner<'a> {
     job: &'a Job<'a>,
     compiler: &'a Compiler<'a>,
-    facts: Facts<'a>,
     /// With the edits that no plan changes.
     tokens: Tokens<'a>,
     definitions: Vec<Definition>,
@@ -27,101 +24,39 @@ impl<'a> Planner<'a> {
     pub fn new(
         job: &'a Job<'a>,
         compiler: &'a Compiler<'a>,
-        tokens: &'a Tokens<'a>,
-        functions: &'a [Function],
+        mut tokens: Tokens<'a>,
     ) -> Result<Self, Refusal> {
-        let facts = Facts::gather(tokens, functions, job.language == Language::Cxx);
-        let mut tokens = tokens.clone();
-        convergence::rewrite(&mut tokens, functions);
-        let definitions = kernels::prepare(&mut tokens, functions)?;
-        Ok(Self { job, compiler, facts, tokens, definitions })
+        let functions = functions::find(&tokens);
+        convergence::rewrite(&mut tokens, &functions);
+        let definitions = kernels::prepare(&mut tokens, &functions)?;
+        Ok(Self { job, compiler, tokens, definitions })
     }
 
     /// The final source, and its kernels.
     pub fn plan(&self) -> Result<(PathBuf, Vec<Instance>), Error> {
-        let tentative = |definition: &Definition| Plan {
-            method: Method::Loop { guards: definition.guards.len() },
-            fuses: false,
-        };
-        let mut plans: Vec<_> = self.definitions.iter().map(tentative).collect();
-        let mut survey = self.compiler.survey(&self.write(&plans)?, &self.job.scratch(OBJECT));
+        let mut on_stacks = vec![false; self.definitions.len()];
+        let mut survey = self.compiler.survey(&self.write(&on_stacks)?, &self.job.scratch(OBJECT));
         self.job.run(&mut survey).map_err(|error| self.compiler.explain(error))?;
         let mut instances = self.read_survey()?;
-
-        let optimizes =
-            matches!(self.job.options.optimization, Optimization::O2 | Optimization::O3);
-        plans.iter_mut().for_each(|plan| plan.fuses = optimizes);
+        // The instances of a template share one entry's text.
         for instance in &instances {
-            let plan = &mut plans[instance.definition];
-            plan.fuses &= instance.fuses;
-            if instance.needs_stacks {
-                plan.method = Method::Stacks;
-            } else if let Method::Loop { guards } = &mut plan.method {
-                *guards = instance.pure_guards.min(*guards);
-            }
-        }
-        if optimizes {
-            self.try_lockstep(&mut plans)?;
+            on_stacks[instance.definition] |= instance.needs_stacks;
         }
         for instance in &mut instances {
-            instance.needs_stacks = matches!(plans[instance.definition].method, Method::Stacks);
+            instance.needs_stacks = on_stacks[instance.definition];
         }
-        Ok((self.write(&plans)?, instances))
+        Ok((self.write(&on_stacks)?, instances))
     }
 
-    /// Gives each kernel the first of its bodies in lockstep that is fit.
-    fn try_lockstep(&self, plans: &mut [Plan]) -> Result<(), Error> {
-        let rewrite = |(definition, plan): (&Definition, &Plan)| {
-            definition.in_lockstep(&self.facts, self.job.language, plan.fuses).into_iter()
-        };
-        let mut bodies: Vec<_> = self.definitions.iter().zip(&*plans).map(rewrite).collect();
-        loop {
-            let is_open = |&number: &usize| !matches!(plans[number].method, Method::Lockstep(_));
-            let offer = |number: usize| {
-                let body = bodies[number].next()?;
-                let fuses = body.span == Span::FusedRow;
-                Some((number, Plan { fuses, method: Method::Lockstep(body) }))
-            };
-            let offers: Vec<_> = (0..plans.len()).filter(is_open).filter_map(offer).collect();
-            if offers.is_empty() {
-                return Ok(());
-            }
-            self.adopt(&offers, plans)?;
-        }
-    }
-
-    /// Takes the offers that compile, and that leave no call which would have to stop a work-item.
-    fn adopt(&self, offers: &[(usize, Plan)], plans: &mut [Plan]) -> Result<(), Error> {
-        let mut trial = vec![Plan { method: Method::Stacks, fuses: false }; plans.len()];
-        offers.iter().for_each(|(number, plan)| trial[*number] = plan.clone());
-        let mut survey =
-            self.compiler.strict_survey(&self.write(&trial)?, &self.job.scratch(OBJECT));
-        let output = survey.output().map_err(Error::io("run the compiler"))?;
-        if output.status.success() {
-            let mut unfit = self.read_survey()?;
-            unfit.retain(|instance| instance.needs_stacks || instance.ends_items);
-            for (number, plan) in offers {
-                if !unfit.iter().any(|instance| instance.definition == *number) {
-                    plans[*number] = plan.clone();
-                }
-            }
-        } else if offers.len() > 1 {
-            let (first, second) = offers.split_at(offers.len() / 2);
-            self.adopt(first, plans)?;
-            self.adopt(second, plans)?;
-        }
-        Ok(())
-    }
-
-    fn write(&self, plans: &[Plan]) -> Result<PathBuf, Error> {
+    fn write(&self, on_stacks: &[bool]) -> Result<PathBuf, Error> {
         let mut tokens = self.tokens.clone();
-        let is_on_stacks = |plan: &Plan| matches!(plan.method, Method::Stacks);
-        if plans.iter().any(is_on_stacks) {
-            let others = self.definitions.iter().zip(plans).filter(|it| !is_on_stacks(it.1));
+        if on_stacks.contains(&true) {
+            let others = self.definitions.iter().zip(on_stacks).filter(|it| !it.1);
             kernels::drop_restrict(&mut tokens, others.map(|it| it.0), self.job.language);
         }
-        for (number, (definition, plan)) in self.definitions.iter().zip(plans).enumerate() {
-            definition.add_entry(&mut tokens, self.job.language, number, plan);
+        for (number, (definition, &on_stacks)) in self.definitions.iter().zip(on_stacks).enumerate()
+        {
+            definition.add_entry(&mut tokens, self.job.language, number, on_stacks);
         }
         self.job.write("source", narrow(&tokens.render()))
     }

@@ -9,13 +9,11 @@ use object::{
 };
 use offload_host_image::Parameter;
 
-use super::{arch, guards};
+use super::arch;
 
 /// `struct __offload_outline` in entry.h, in 64-bit words.
-const FUSION: usize = 1;
-const CHECKS: usize = 2;
-const DEFINITION: usize = CHECKS + guards::MAX;
-const PARAMETERS: usize = DEFINITION + 2;
+const DEFINITION: usize = 1;
+const PARAMETERS: usize = 3;
 
 /// A kernel's definition, or one instance of a template.
 pub struct Instance {
@@ -25,12 +23,6 @@ pub struct Instance {
     pub parameters: Vec<Parameter>,
     pub static_shared: u64,
     pub needs_stacks: bool,
-    /// A work-item may end from within a call.
-    pub ends_items: bool,
-    /// It cannot tell one group of a row from the next.
-    pub fuses: bool,
-    /// How many guards the kernel reaches without having any effect.
-    pub pure_guards: usize,
 }
 
 #[derive(Default)]
@@ -43,7 +35,6 @@ struct Section<'a> {
     references: Vec<(u64, SectionIndex)>,
     /// The undefined symbols that it refers to.
     imports: Vec<&'a str>,
-    imports_shared: bool,
 }
 
 fn any_imports(sections: &[&Section], name: &str) -> bool {
@@ -79,17 +70,9 @@ pub fn read(object: &[u8]) -> Option<Vec<Instance>> {
             let [offset, size] = [0, 1].map(|field| word(PARAMETERS + 2 * index + field));
             Some(Parameter { offset: offset?.try_into().ok()?, size: size?.try_into().ok()? })
         };
-        let is_empty = |&index: &usize| {
-            pointer(CHECKS + index).is_some_and(|check| sections[&check].data == arch::RETURN)
-        };
         let entry = pointer(0)?;
         let reached = reach(vec![entry]);
         let may_call = |name| any_imports(&reached, name) || any_imports(&anywhere, name);
-        let is_shared = |section: &&Section| section.shared_bytes > 0 || section.imports_shared;
-        let (needs_stacks, ends_items) =
-            (may_call("__offload_needs_stacks"), may_call("__offload_ends_items"));
-        let knows_group = any_imports(&reach(vec![pointer(FUSION)?]), "__offload_group_of")
-            || reached.iter().chain(&anywhere).any(is_shared);
         Some(Instance {
             name: kernel.function?.into(),
             entry: sections[&entry].function?.into(),
@@ -98,10 +81,7 @@ pub fn read(object: &[u8]) -> Option<Vec<Instance>> {
                 .map(parameter)
                 .collect::<Option<_>>()?,
             static_shared: reached.iter().map(|section| section.shared_bytes).sum(),
-            needs_stacks,
-            ends_items,
-            fuses: !(needs_stacks || ends_items || knows_group),
-            pure_guards: (0..guards::MAX).take_while(is_empty).count(),
+            needs_stacks: may_call("__offload_needs_stacks"),
         })
     };
     let in_order = file.sections().map(|section| &sections[&section.index()]);
@@ -141,7 +121,6 @@ fn read_sections<'a>(file: &File<'a>) -> Option<(Sections<'a>, Vec<SectionIndex>
             let symbol = file.symbol_by_index(symbol).ok()?;
             let Some(target) = symbol.section_index() else {
                 section.imports.extend(symbol.name());
-                section.imports_shared |= symbol.kind() == SymbolKind::Tls;
                 continue;
             };
             section.references.push((offset, target));

@@ -40,8 +40,6 @@ struct Edit {
     before: String,
     replacement: Option<String>,
     after: String,
-    /// How many tokens from this one on are left out.
-    removes: usize,
 }
 
 /// The text holds one `char` for each byte of the source, so that any encoding passes through.
@@ -192,32 +190,21 @@ impl<'a> Tokens<'a> {
         let mut edits: Vec<_> = self.edits.iter().collect();
         edits.sort_unstable_by_key(|edit| edit.0);
         let (mut text, mut done) = (String::new(), 0);
-        for (&index, Edit { before, replacement, after, removes }) in edits {
-            let token =
-                replacement.as_deref().unwrap_or(if *removes > 0 { "" } else { self.at(index) });
+        for (&index, Edit { before, replacement, after }) in edits {
+            let token = replacement.as_deref().unwrap_or(self.at(index));
             text.extend([&self.text[done..self.spans[index].start], before, token, after]);
-            done = self.spans[index + removes.saturating_sub(1)].end;
+            done = self.spans[index].end;
         }
         text + &self.text[done..]
     }
 
-    /// Leaves out some tokens and what lies between them.
-    pub fn remove(&mut self, range: Range<usize>) {
-        range.clone().for_each(|index| drop(self.edits.remove(&index)));
-        self.edits.entry(range.start).or_default().removes = range.len();
-    }
-
-    pub fn is_spaced(&self, index: usize) -> bool {
+    fn is_spaced(&self, index: usize) -> bool {
         !self.gap(index).is_empty()
     }
 
     fn gap(&self, index: usize) -> &'a str {
         let start = index.checked_sub(1).map_or(0, |previous| self.spans[previous].end);
         &self.text[start..self.spans[index].start]
-    }
-
-    pub fn pragmas_before(&self, index: usize) -> impl Iterator<Item = &'a str> {
-        self.gap(index).lines().filter(|line| line.trim_start().starts_with("#pragma"))
     }
 
     /// The source without its edits, and with blank lines for some pragmas.
@@ -246,12 +233,6 @@ impl<'a> Tokens<'a> {
 
     pub fn is_system(&self, index: usize) -> bool {
         self.place(index).is_some_and(|(_, _, flags)| flags.contains('3'))
-    }
-
-    /// Makes the text after it count as the token's line.
-    pub fn line_marker(&self, index: usize) -> String {
-        let marker = |(file, line, _)| format!("\n# {line} \"{file}\"\n");
-        self.place(index).map_or("\n".into(), marker)
     }
 
     pub fn refuse(&self, index: usize, reason: &str) -> Refusal {

@@ -26,7 +26,6 @@ fn compare(compiler: Compiler, source: Source) -> Outcome {
     let arguments = [pointer(&mut input), word(5432)];
     for kernel in Image::read(&image)?.kernels {
         let name = &kernel.name;
-        assert_eq!(kernel.needs_stacks, name.starts_with("stacks_"), "{name}");
         let mut has_results = false;
         for shape in SHAPES {
             let expected = as_written.words(name, shape, 4 * shape.total(), &arguments);

@@ -90,8 +90,7 @@ __OFFLOAD_BIT_FUNCTIONS(64, __UINT64_TYPE__)
     __atomic_load(__target, &__old, __ATOMIC_RELAXED);                                             \
     do                                                                                             \
       __new = next;                                                                                \
-    __OFFLOAD_RETRY(                                                                               \
-        !__atomic_compare_exchange(__target, &__old, &__new, 1, order, __ATOMIC_RELAXED));         \
+    while (!__atomic_compare_exchange(__target, &__old, &__new, 1, order, __ATOMIC_RELAXED));      \
     result;                                                                                        \
   })
 #define __OFFLOAD_MIN (__operand < __old || __old != __old ? __operand : __old)

@@ -48,14 +48,12 @@ struct __offload_entry<__K, __offload_indices<__I...>, __A...> {
     enum : __offload_u64 { __value = __layout::__field(__N) };
   };
 
-  static __OFFLOAD_CALL void __call(int __mode, int *__passes, const void *__arguments) {
+  static __OFFLOAD_CALL void __call(const void *__arguments) {
     __K::__offload_body(
-        __mode, __passes,
         __offload_argument<__A>::__at((const char *)__arguments + __field<2 * __I>::__value)...);
   }
 
-  __OFFLOAD_FUNCTIONS(__, __call, __layout::__end, __layout::__alignment,
-                      (int)__K::__offload_method, __K::__offload_fuses, __K::__offload_guards)
+  __OFFLOAD_FUNCTIONS(__, __call, __layout::__end, __layout::__alignment, __K::__offload_on_stacks)
 
   struct __described {
     struct __offload_outline __outline;
@@ -67,12 +65,11 @@ struct __offload_entry<__K, __offload_indices<__I...>, __A...> {
 template <class __K, unsigned... __I, class... __A>
 const typename __offload_entry<__K, __offload_indices<__I...>, __A...>::__described
     __offload_entry<__K, __offload_indices<__I...>, __A...>::__offload_described = {
-        {__entry, __fusion, {__check1, __check2, __check3}, __K::__offload_definition,
-         sizeof...(__A)},
+        {__entry, __K::__offload_definition, sizeof...(__A)},
         {{__field<2 * __I>::__value, __field<2 * __I + 1>::__value}...}};
 
 template <class __K, class... __A>
-__OFFLOAD_INLINE const void *__offload_describe(void (*)(int, int *, __A...)) {
+__OFFLOAD_INLINE const void *__offload_describe(void (*)(__A...)) {
   typedef typename __offload_count<sizeof...(__A)>::__indices __indices;
   return &__offload_entry<__K, __indices, __A...>::__offload_described;
 }

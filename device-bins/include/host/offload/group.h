@@ -61,9 +61,6 @@ void __offload_stop_behind(struct __offload_group *, struct __offload_item *);
 /* Ends a work-item from any depth of calls. */
 __attribute__((__noreturn__)) void __offload_abandon(struct __offload_group *,
                                                      struct __offload_item *);
-/* Does a lane operation for a warp that runs in lockstep. Those of `lanes` meet whose masks agree. */
-void __offload_collect(int, __offload_u32 __kind, __offload_u32 __lanes, const __offload_u32 *__masks,
-                       __offload_u64 *__values);
 /* Where a work-item that cannot run is resumed. */
 void __offload_skip(void);
 #pragma GCC visibility pop

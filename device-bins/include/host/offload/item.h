@@ -8,10 +8,6 @@ static __thread __offload_u32 __offload_tls_groups_x, __offload_tls_groups_y, __
     __offload_tls_group_x, __offload_tls_group_y, __offload_tls_group_z, __offload_tls_size_x,
     __offload_tls_size_y, __offload_tls_size_z, __offload_tls_x, __offload_tls_y, __offload_tls_z;
 
-/* For a body in lockstep: the start of its rows, as __offload_select takes it, and their length. */
-static __thread __offload_u64 __offload_tls_origin;
-static __thread __offload_u32 __offload_tls_count;
-
 /* Null while work-items run in a loop. */
 static __thread struct __offload_item *__offload_tls_item;
 static __thread struct __offload_group *__offload_tls_group;
@@ -23,60 +19,19 @@ static __thread const void *__offload_tls_arguments;
 #define __OFFLOAD_ITEM_ID(axis)                                                                    \
   (__OFFLOAD_ANY_STACKS && __offload_tls_item ? __offload_tls_item->axis : __offload_tls_##axis)
 
-/* Never defined. The survey build tells by the calls to them which kernels need stacks, and which
- * may end a work-item from within a call. */
+/* Never defined. The survey build tells by the calls to it which kernels need stacks. */
 void __offload_needs_stacks(void);
-void __offload_ends_items(void);
 
-/* Below these an index stays under 2^31 even with an offset, which lets compilers widen it. */
-#define __OFFLOAD_NEAR_ITEMS 0x20000000u
-#define __OFFLOAD_NEAR_GROUPS (__OFFLOAD_NEAR_ITEMS / __OFFLOAD_MAX_ITEMS)
-
-#if __OFFLOAD_SURVEY
-__attribute__((__const__)) __offload_u32 __offload_group_of(__offload_u64, __offload_u32);
-#else
-static __attribute__((__const__, __noinline__, __unused__)) __offload_u32
-__offload_group_of(__offload_u64 __index, __offload_u32 __size) {
-  return __index / __size;
-}
-#endif
-
-__OFFLOAD_INLINE int __offload_is_near(int __fused, __offload_u64 __origin) {
-  return __origin < (__fused ? __OFFLOAD_NEAR_ITEMS : __OFFLOAD_NEAR_GROUPS);
-}
-
-/* A row starts at group `origin`. A fused row runs through several groups, and starts at that global
- * index. Loops count from this base, since gcc widens an index best if it is their signed counter.
- * The masks change nothing, but tell the ranges. */
-__OFFLOAD_INLINE int __offload_base(int __fused, int __near, __offload_u64 __origin) {
-  return __fused && __near ? __origin & (__OFFLOAD_NEAR_ITEMS - 1) : 0;
-}
-
-/* Makes a work-item of a row the current one.
- *
- * Most kernels use x and their group only as `group * size + x`. The call then cancels out, which
- * the survey sees, and only such kernels are fused. */
-__OFFLOAD_INLINE void __offload_select(int __fused, int __near, __offload_u64 __origin,
-                                       __offload_u32 __at) {
-  if (__fused) {
-    __offload_u32 __index = __near ? __at : (__offload_u32)__origin + __at;
-    __offload_u32 __size = __offload_tls_size_x;
-    __offload_tls_group_x = __offload_group_of(__near ? __at : __origin + __at, __size);
-    __offload_tls_x = __index - __offload_tls_group_x * __size;
-  } else {
-    __offload_tls_group_x = __near ? __origin & (__OFFLOAD_NEAR_GROUPS - 1) : __origin;
-    __offload_tls_x = __at;
-  }
-}
-
-/* Leaves nothing that would keep the call alive. */
-__OFFLOAD_INLINE void __offload_deselect(int __fused) {
-  if (__fused)
-    __offload_tls_group_x = __offload_tls_x = 0;
-}
-
-__OFFLOAD_INLINE __offload_u32 __offload_least(__offload_u32 __a, __offload_u32 __b) {
-  return __a < __b ? __a : __b;
+__OFFLOAD_INLINE void __offload_begin(struct __offload_launch *__launch) {
+  __offload_tls_launch = __launch;
+  __offload_tls_groups_x = __launch->groups[0];
+  __offload_tls_groups_y = __launch->groups[1];
+  __offload_tls_groups_z = __launch->groups[2];
+  /* The remainder changes nothing, but tells the range. */
+  __offload_tls_size_x = (__launch->group_size[0] - 1) % __OFFLOAD_MAX_ITEMS + 1;
+  __offload_tls_size_y = __launch->group_size[1];
+  __offload_tls_size_z = __launch->group_size[2];
+  __offload_tls_item = 0;
 }
 
 __OFFLOAD_INLINE void __offload_assume(int __condition) {
@@ -129,9 +84,6 @@ __OFFLOAD_INLINE __offload_u64 __offload_converge(__offload_u32 __place) {
 
 __OFFLOAD_COLD void __offload_exit(void) {
   struct __offload_launch *__launch = __offload_tls_launch;
-#if __OFFLOAD_SURVEY
-  __offload_ends_items();
-#endif
   if (__OFFLOAD_ANY_STACKS && __offload_tls_item)
     __offload_abandon(__offload_tls_group, __offload_tls_item);
   __offload_u64 __row = (__offload_u64)__offload_tls_group_z * __launch->groups[1];

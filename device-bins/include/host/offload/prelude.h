@@ -7,9 +7,6 @@
 
 #define __OFFLOAD_INLINE static inline __attribute__((__always_inline__, __unused__))
 
-/* A loop that never waits for another work-item, and that the rewriter must not take for one. */
-#define __OFFLOAD_RETRY while
-
 #ifdef __cplusplus
 typedef bool __offload_bool;
 extern "C" {
@@ -38,7 +35,6 @@ __OFFLOAD_EXTREME(fmax, double, >)
 #include "item.h"
 #include "atomics.h"
 #include "entry.h"
-#include "steps.h"
 
 void __offload_run_constructors(void);
 void __offload_run_destructors(void);

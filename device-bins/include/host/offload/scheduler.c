@@ -177,19 +177,6 @@ static void complete(Group *group, uint32_t warp, uint32_t lanes) {
           group->arguments[first]);
 }
 
-void __offload_collect(int operation, uint32_t kind, uint32_t lanes, const uint32_t *masks,
-                       uint64_t *values) {
-  for (uint32_t alike; lanes; lanes &= ~alike) {
-    uint32_t mask = masks[__builtin_ctz(lanes)], differences = 0;
-    for (uint32_t lane = 0; lanes == UINT32_MAX && lane < LANES; ++lane)
-      differences |= masks[lane] ^ mask;
-    alike = lanes;
-    if (lanes != UINT32_MAX || differences)
-      FOR_LANES(lane, lanes) alike &= ~((uint32_t)(masks[lane] != mask) << lane);
-    combine(operation, alike, values, 0, kind);
-  }
-}
-
 /* The lanes at the lowest place. The others may be waiting for them at the end of a branch. */
 static uint32_t furthest_behind(const uint32_t *places, uint32_t lanes) {
   uint32_t lowest = UINT32_MAX, found = 0;
