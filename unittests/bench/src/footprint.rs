@@ -42,6 +42,7 @@ pub const TABLE: Table = Table {
         Client::open(&library, PlatformBackend::CPU)?.describe()
     },
     start,
+    mean: None,
 };
 
 fn start(options: &Options, _: &Path, contender: &str) -> Result<Contender> {

@@ -23,6 +23,8 @@ const TABLES: &[Table] = &[
     cpu::GCC,
     cpu::CLANG_AVX2,
     cpu::GCC_AVX2,
+    cpu::apps::TABLE,
+    cpu::build::TABLE,
     scale::ON_GPU,
     scale::ON_CPU,
     vulkan::TABLE,
@@ -47,6 +49,10 @@ pub struct Options {
     /// This project's library [default: the one that cargo built beside this program]
     #[arg(long, value_name = "FILE")]
     library: Option<PathBuf>,
+
+    /// For the CPU tables: time the kernels of this image from `offload cc`, and build none
+    #[arg(long, value_name = "FILE")]
+    image: Vec<PathBuf>,
 
     /// LLVM 22's library
     #[arg(

@@ -43,6 +43,7 @@ pub const ON_GPU: Table = Table {
     start: |options, folder, contender| {
         start(open(options, PlatformBackend::CUDA)?, folder, contender)
     },
+    mean: None,
 };
 
 pub const ON_CPU: Table = Table {
@@ -61,6 +62,7 @@ pub const ON_CPU: Table = Table {
     start: |options, folder, contender| {
         start(open(options, PlatformBackend::CPU)?, folder, contender)
     },
+    mean: None,
 };
 
 type Measure = fn(&Scale) -> Result<f64>;

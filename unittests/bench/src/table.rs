@@ -23,6 +23,8 @@ pub struct Table {
     pub prepare: fn(&Options, &Path) -> Result<String>,
     /// Runs in the contender's own process, with that folder. An error leaves its column empty.
     pub start: fn(&Options, &Path, &str) -> Result<Contender>,
+    /// Ends the table with each contender's geometric mean, which has this target.
+    pub mean: Option<Target>,
 }
 
 pub struct Row {
@@ -46,6 +48,8 @@ pub enum Target {
     /// This many times a contender's figure in an earlier row.
     TimesInRow(f64, &'static str, &'static str),
     Absolute(f64),
+    /// No limit: the row only shows the ratio to this contender.
+    Beside(&'static str),
 }
 
 impl Row {
@@ -102,6 +106,15 @@ impl Table {
             measured.push((row.label.clone(), figures));
             println!("| {} | {} | {} |", row.label, cells.join(" | "), self.judge(&row, &measured));
         }
+        if let Some(target) = self.mean {
+            let row = Row::timed("geometric mean", target);
+            let means: Vec<_> =
+                (0..workers.len()).map(|column| geometric_mean(&measured, column)).collect();
+            let cell = |mean: &Option<Figure>| mean.map(|it| row.unit.format(it.median));
+            let cells: Vec<_> = means.iter().map(|it| cell(it).unwrap_or_default()).collect();
+            let verdict = self.judge(&row, &[(row.label.clone(), means)]);
+            println!("| {} | {} | {verdict} |", row.label, cells.join(" | "));
+        }
         println!();
         Ok(())
     }
@@ -114,23 +127,35 @@ impl Table {
         };
         let verdict = |is_met: bool| if is_met { "" } else { ", **missed**" };
         let own = median(self.contenders[0], &row.label);
-        let relative = |factor: f64, peer: &str, label: &str| {
+        let relative = |factor: Option<f64>, peer: &str, label: &str| {
             let ratio = own? / median(peer, label)?;
             let digits = (2 - ratio.log10().floor() as i32).clamp(0, 6) as usize;
+            let Some(factor) = factor else {
+                return Some(format!("{ratio:.digits$} × {peer} | "));
+            };
             let goal =
                 if factor < 1.0 { format!("1/{:.0}", 1.0 / factor) } else { factor.to_string() };
             let place = if label == row.label { String::new() } else { format!("'s {label}") };
             Some(format!("{ratio:.digits$} × {peer}{place} | ≤ {goal}{}", verdict(ratio <= factor)))
         };
         let cells = row.target.and_then(|target| match target {
-            Target::Times(factor, peer) => relative(factor, peer, &row.label),
-            Target::TimesInRow(factor, peer, label) => relative(factor, peer, label),
+            Target::Times(factor, peer) => relative(Some(factor), peer, &row.label),
+            Target::TimesInRow(factor, peer, label) => relative(Some(factor), peer, label),
+            Target::Beside(peer) => relative(None, peer, &row.label),
             Target::Absolute(limit) => {
                 Some(format!(" | ≤ {}{}", row.unit.format(limit), verdict(own? <= limit)))
             }
         });
         cells.unwrap_or_else(|| " | ".into())
     }
+}
+
+/// Of the rows that all contenders ran, so that the ratio of two means is the mean of the ratios.
+fn geometric_mean(measured: &[(String, Vec<Option<Figure>>)], column: usize) -> Option<Figure> {
+    let complete = measured.iter().filter(|(_, figures)| figures.iter().all(Option::is_some));
+    let logs: Vec<_> = complete.filter_map(|(_, row)| Some(row[column]?.median.ln())).collect();
+    let median = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
+    (!logs.is_empty()).then_some(Figure { median, spread: 0.0 })
 }
 
 /// The contenders take turns, so that a drift of the machine falls on all. Round 0 warms up.

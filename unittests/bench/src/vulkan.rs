@@ -19,6 +19,7 @@ pub const TABLE: Table = Table {
     rows: || ROWS.iter().map(|&(label, target, _)| Row::timed(label, target)).collect(),
     prepare,
     start,
+    mean: None,
 };
 
 /// Names a container that `offload cc` made of streaming.c, for a machine without compilers.

@@ -61,6 +61,16 @@ pub const CASES: &[Case] = &[
     case("all pairs of 4,096 points", c"all_pairs", 4096, line(4096)),
     case("scan in shared memory, 4 Mi floats", c"scan", ITEMS, line(ITEMS)),
     case("warp sums by shuffles, 4 Mi floats", c"lane_sums", ITEMS, line(ITEMS)),
+    case("streaming through classes", c"streaming_classes", ITEMS, line(ITEMS))
+        .within(1.25, "loops"),
+    case("streaming through a lambda", c"streaming_lambda", ITEMS, line(ITEMS))
+        .within(1.25, "loops"),
+    case("grid-stride streaming with size_t", c"wide_grid_stride", ITEMS, line(64 * 256))
+        .within(1.25, "loops"),
+    case("expf, 4 Mi floats", c"map_exp", ITEMS, line(ITEMS)).within(1.25, "loops"),
+    case("logf, 4 Mi floats", c"map_log", ITEMS, line(ITEMS)).within(1.25, "loops"),
+    case("tanhf, 4 Mi floats", c"map_tanh", ITEMS, line(ITEMS)).within(1.25, "loops"),
+    case("sinf, 4 Mi floats", c"map_sin", ITEMS, line(ITEMS)).within(1.25, "loops"),
     case("copy 64 MiB", c"copy", LENGTH as u32, Work::Copy),
     case("fill 64 MiB, 4-byte pattern", c"fill", LENGTH as u32, Work::Fill),
 ];

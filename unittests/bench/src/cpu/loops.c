@@ -1,4 +1,4 @@
-/* What kernels.c computes, as one would write it with OpenMP. */
+/* What kernels.c and extras.cpp compute, as one would write it with OpenMP. */
 
 #include <math.h>
 #include <stddef.h>
@@ -111,6 +111,27 @@ LOOP(scan) {
       out[i] = sum += a[i];
   }
 }
+
+LOOP(streaming_classes) { streaming(out, a, b, n); }
+
+LOOP(streaming_lambda) { streaming(out, a, b, n); }
+
+LOOP(wide_grid_stride) { streaming(out, a, b, n); }
+
+/* This lets gcc call glibc's vector functions. clang is told so with -fveclib. */
+#if defined(_OPENMP) && !defined(__clang__)
+__attribute__((simd("notinbranch"))) float expf(float), logf(float), tanhf(float), sinf(float);
+#endif
+
+#define MAP(name, value)                                                                           \
+  LOOP(name) {                                                                                     \
+    _Pragma("omp parallel for") for (size_t i = 0; i < n; ++i) out[i] = value;                     \
+  }
+
+MAP(map_exp, expf(8 * a[i] - 4))
+MAP(map_log, logf(100 * a[i] + 2))
+MAP(map_tanh, tanhf(4 * a[i]))
+MAP(map_sin, sinf(3 * a[i]))
 
 LOOP(copy) {
 #pragma omp parallel for

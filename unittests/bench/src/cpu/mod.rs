@@ -3,32 +3,28 @@
 //! All contenders work on arrays that this library allocates. Their results are checked against
 //! the loops built without OpenMP and without vectors.
 
+pub mod apps;
+pub mod build;
 mod cases;
 mod opencl;
 
-use std::fs;
 use std::path::Path;
-use std::process::Command;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use offload_abi::{AllocType, PlatformBackend};
-use offload_host_image::Image;
 
 use crate::Options;
 use crate::client::{Address, Client, ol};
 use crate::table::{Contender, Row, Table, time_each};
+use build::{AVX2, Instructions, NATIVE, Programs, Source, source};
 use cases::{CASES, Case, LENGTH, Work};
 use opencl::Pocl;
 
-const KERNELS: &str = include_str!("kernels.c");
-const LOOPS: &str = include_str!("loops.c");
+const KERNELS: Source = source!("kernels.c");
+const EXTRAS: Source = source!("extras.cpp");
+const LOOPS: Source = source!("loops.c");
 const SECONDS_PER_ROUND: f64 = 0.03;
-
-/// The highest level of an image's builds to use, and the same for the loops.
-type Instructions = (u8, &'static str);
-const NATIVE: Instructions = (u8::MAX, "-march=native");
-const AVX2: Instructions = (3, "-march=x86-64-v3");
 
 macro_rules! table {
     ($name:literal, $title:literal, $compiler:literal, $instructions:ident, $($peer:literal),*) => {
@@ -39,6 +35,7 @@ macro_rules! table {
             rows: || CASES.iter().map(|case| Row::timed(case.label, case.target)).collect(),
             prepare: |options, folder| prepare(options, folder, $compiler, $instructions),
             start,
+            mean: None,
         }
     };
 }
@@ -71,32 +68,28 @@ fn prepare(
     options: &Options,
     folder: &Path,
     compiler: &str,
-    (level, flag): Instructions,
+    instructions: Instructions,
 ) -> Result<String> {
-    let [kernels, loops] = ["kernels.c", "loops.c"].map(|name| folder.join(name));
-    fs::write(&kernels, KERNELS)?;
-    fs::write(&loops, LOOPS)?;
-    let mut build = offload_device_bins::Options::default();
-    build.host_compiler = Some(compiler.into());
-    let built = offload_device_bins::build(&kernels, &["host".parse()?], &build)?;
-    let mut image = Image::read(&built.bytes)?;
-    image.builds.retain(|build| build.level <= level);
-    fs::write(folder.join("image"), image.write())?;
-
-    let fast = ["-O3", flag, "-mprefer-vector-width=512", "-fno-math-errno", "-fopenmp"];
-    for (library, flags) in [("loops.so", &fast[..]), ("reference.so", &["-O1"])] {
-        let mut command = Command::new(compiler);
-        command.args(flags).args(["-shared", "-fPIC"]).arg(&loops).args(["-lm", "-o"]);
-        let output = command.arg(folder.join(library)).output()?;
-        ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    }
+    build::images(options, folder, &[KERNELS, EXTRAS], compiler, instructions)?;
+    build::loops(folder, LOOPS, compiler, instructions)?;
     open(options)?.describe()
 }
 
-fn start(options: &Options, folder: &Path, contender: &str) -> Result<Contender> {
-    // SAFETY: no other thread exists yet. By default libomp would spin through others' turns.
+/// Call it before a thread exists. By default libomp would spin through others' turns.
+fn open_in_worker(options: &Options) -> Result<Rc<Client>> {
+    // SAFETY: no other thread exists yet.
     unsafe { std::env::set_var("KMP_BLOCKTIME", "1") };
-    let client = Rc::new(open(options)?);
+    open(options).map(Rc::new)
+}
+
+fn time_round(mut run: Run) -> Result<f64> {
+    run()?;
+    let count = (SECONDS_PER_ROUND / time_each(1, &mut run)?).ceil();
+    time_each(count as usize, run)
+}
+
+fn start(options: &Options, folder: &Path, contender: &str) -> Result<Contender> {
+    let client = open_in_worker(options)?;
     let allocate = || client.alloc(AllocType::MANAGED, 4 * LENGTH);
     let (arrays, expected) = ([allocate()?, allocate()?, allocate()?], allocate()?);
     // SAFETY: each array has this length, and no work is running while a slice is in use.
@@ -106,10 +99,10 @@ fn start(options: &Options, folder: &Path, contender: &str) -> Result<Contender>
     }
     let reference = loops(&folder.join("reference.so"))?;
     let prepare: Prepare = match contender {
-        "offload" => offload(client.clone(), &fs::read(folder.join("image"))?)?,
+        "offload" => offload(client.clone(), folder)?,
         "loops" => loops(&folder.join("loops.so"))?,
         _ => {
-            let pocl = Pocl::open(KERNELS, arrays)?;
+            let pocl = Pocl::open(KERNELS.text, arrays)?;
             Box::new(move |case, arguments| pocl.prepare(case, arguments))
         }
     };
@@ -129,21 +122,20 @@ fn start(options: &Options, folder: &Path, contender: &str) -> Result<Contender>
                 pairs.all(|(actual, expected)| (actual - *expected).abs() <= 1e-4 * *expected);
             ensure!(is_right, "the result is wrong");
         }
-        run()?;
-        let count = (SECONDS_PER_ROUND / time_each(1, &mut run)?).ceil();
-        time_each(count as usize, run).map(Some)
+        time_round(run).map(Some)
     }))
 }
 
-fn offload(client: Rc<Client>, image: &[u8]) -> Result<Prepare> {
-    let (program, queue) = (client.load(image)?, client.create_queue()?);
+fn offload(client: Rc<Client>, folder: &Path) -> Result<Prepare> {
+    let (programs, queue) = (Programs::load(&client, folder)?, client.create_queue()?);
     Ok(Box::new(move |case, arguments| {
         let (client, [out, a, _], bytes) =
             (client.clone(), arguments.arrays, 4 * case.size as usize);
         let kernel = match case.work {
-            Work::Launch { .. } => client.kernel(program, case.name)?,
-            _ => Default::default(),
+            Work::Launch { .. } => programs.kernel(&client, case.name),
+            _ => Some(Default::default()),
         };
+        let Some(kernel) = kernel else { return Ok(None) };
         Ok(Some(Box::new(move || {
             let (device, pattern) = (client.device, 1.5f32);
             match case.work {

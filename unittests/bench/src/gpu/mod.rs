@@ -30,6 +30,7 @@ pub const TABLE: Table = Table {
     rows: || rows().into_iter().map(|(row, _)| row).collect(),
     prepare,
     start,
+    mean: None,
 };
 
 fn rows() -> Vec<(Row, Operation)> {
