@@ -1,10 +1,11 @@
-//! What the builds for NVIDIA and AMD GPUs share: the C library, and how clang reads a source.
+//! What the builds for GPUs share: the C library, and how the sources become one module.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
 
-use crate::job::{Header, Language};
-use crate::{Error, Job};
+use crate::front::{self, Front, symbols};
+use crate::job::Header;
+use crate::unit::debug_prefix_map;
+use crate::{Error, Language};
 
 macro_rules! header {
     ($dir:literal, $name:literal) => {
@@ -30,35 +31,46 @@ const HEADERS: &[Header] = &[
     header!("gpu", "__offload_cxx_runtime.h"),
 ];
 
+const CXX: &[&str] = &["-fno-exceptions", "-fno-rtti"];
+
 /// What `__offload_cxx_runtime.h` defines.
 const CXX_RUNTIME_FUNCTIONS: &[&str] = &["__cxa_atexit", "__cxa_pure_virtual"];
 
-/// Unpacks the common headers and the architecture's own, and returns the flags for the source.
-pub(crate) fn source_flags(job: &Job, own_headers: &[Header]) -> Result<Vec<OsString>, Error> {
-    let headers = job.write_headers(&[HEADERS, own_headers].concat())?;
-    let mut stable_paths = OsString::from("-fdebug-prefix-map=");
-    stable_paths.extend([headers.as_os_str(), "=/offload/include".as_ref()]);
+/// Makes one unoptimised module of the job's sources. `own_headers` are the architecture's, and
+/// `own_flags` follow the user's.
+pub(crate) fn module(
+    front: &Front,
+    own_headers: &[Header],
+    own_flags: &[&str],
+) -> Result<String, Error> {
+    let headers = front.job.write_headers(&[HEADERS, own_headers].concat())?;
     // gpuintrin.h says `asm`, which -std=c17 would take for a name.
-    let mut flags = vec!["-nostdlibinc".into(), "-fgnu-keywords".into(), stable_paths];
-    flags.extend(job.flags());
-    flags.extend(["-isystem".into(), headers.into()]);
-    if job.language == Language::Cxx {
-        flags.extend(["-fno-exceptions".into(), "-fno-rtti".into()]);
-    }
-    Ok(flags)
+    let mut flags: Vec<OsString> = vec!["-nostdlibinc".into(), "-fgnu-keywords".into()];
+    flags.extend([
+        debug_prefix_map(&headers, "/offload/include"),
+        "-isystem".into(),
+        headers.into(),
+    ]);
+    flags.extend(own_flags.iter().map(OsString::from));
+    let modules = front.translate(front.job.sources, |source| {
+        let cxx = if source.language == Language::Cxx { CXX } else { &[] };
+        flags.iter().cloned().chain(cxx.iter().map(OsString::from)).collect()
+    })?;
+    front.link(modules)
 }
 
-/// Brings in the C++ runtime if one of `externals` is in it. It is not always there, because it adds
-/// a destructor kernel to the image.
-pub(crate) fn cxx_runtime_flags(externals: &[&str], atexit_calls: usize) -> Vec<OsString> {
-    if !externals.iter().any(|name| CXX_RUNTIME_FUNCTIONS.contains(name)) {
-        return Vec::new();
+/// The flags that link the C++ runtime, if the module uses it. It is not always there, because it
+/// adds a destructor kernel to the image.
+pub(crate) fn cxx_runtime(front: &Front, module: &str) -> Result<Vec<OsString>, Error> {
+    if !symbols::undefined(module).any(|name| CXX_RUNTIME_FUNCTIONS.contains(&name)) {
+        return Ok(Vec::new());
     }
-    let slots = format!("-D__OFFLOAD_ATEXIT_SLOTS={atexit_calls}");
-    vec![slots.into(), "-include".into(), "__offload_cxx_runtime.h".into()]
-}
-
-/// Links what the code uses of a vendor's library.
-pub(crate) fn link_bitcode(library: PathBuf) -> [OsString; 4] {
-    ["-Xclang".into(), "-mlink-builtin-bitcode".into(), "-Xclang".into(), library.into()]
+    let job = front.job;
+    let bitcode = job.scratch("cxx_runtime.bc");
+    let mut command = front.clang();
+    command.arg(format!("-D__OFFLOAD_ATEXIT_SLOTS={}", module.matches("@__cxa_atexit(").count()));
+    command.args(CXX).args(["-O2", "-w"]).args(front::NO_PASSES);
+    command.args(["-c", "-emit-llvm", "-o"]).arg(&bitcode);
+    job.run(command.args(["-x", "c++"]).arg(job.scratch("include/__offload_cxx_runtime.h")))?;
+    Ok(front::link_all_of(&bitcode).into())
 }

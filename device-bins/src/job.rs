@@ -1,118 +1,97 @@
-//! One source being built for one target: what every back end needs around its compiler.
+//! The sources being built for one target: what every back end needs around its compilers.
 
-use std::cell::RefCell;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+use std::sync::{Mutex, MutexGuard};
 
 use tempfile::TempDir;
 
 use crate::target::TargetKind;
-use crate::vulkan::Shader;
-use crate::{Error, Options, Target};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Language {
-    C,
-    Cxx,
-}
-
-impl Language {
-    fn of(source: &Path) -> Result<Self, Error> {
-        match source.extension().and_then(OsStr::to_str) {
-            Some("c") => Ok(Self::C),
-            Some("cpp" | "cc" | "cxx" | "c++" | "C") => Ok(Self::Cxx),
-            _ => Err(Error::Invalid(format!(
-                "cannot tell the language of '{}': C sources end in .c, and C++ sources in .cpp, \
-                 .cc or .cxx",
-                source.display()
-            ))),
-        }
-    }
-
-    /// What follows `-x`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::C => "c",
-            Self::Cxx => "c++",
-        }
-    }
-
-    /// Fixed here, so that a source means the same to every compiler.
-    fn default_standard(self) -> &'static str {
-        match self {
-            Self::C => "gnu17",
-            Self::Cxx => "gnu++17",
-        }
-    }
-}
+use crate::unit::{Unit, as_operand};
+use crate::{Error, Language, Options, Target, depfile, parallel};
 
 /// A header that is compiled into this crate: its name in `#include`, and its text.
 pub(crate) type Header = (&'static str, &'static str);
 
+/// Several threads may use one job.
 pub(crate) struct Job<'a> {
-    /// Spelled so that no tool takes it for an option. Tools run in the caller's directory.
-    pub source: PathBuf,
-    pub language: Language,
+    /// At least one. A shader is always alone, and its target is Vulkan.
+    pub sources: &'a [Unit],
     pub target: Target,
     pub options: &'a Options,
     scratch: TempDir,
-    diagnostics: RefCell<Vec<String>>,
+    report: Mutex<Report>,
+}
+
+/// What a job has to tell beside its image.
+#[derive(Default)]
+pub(crate) struct Report {
+    pub diagnostics: Vec<String>,
+    pub remarks: Vec<String>,
+    pub headers: Vec<PathBuf>,
 }
 
 impl<'a> Job<'a> {
-    pub fn new(source: &Path, target: Target, options: &'a Options) -> Result<Self, Error> {
-        let language = match Shader::of(source) {
-            None => Language::of(source)?,
-            // Its own compiler reads it, and has C's preprocessor.
-            Some(_) if target.0 == TargetKind::Vulkan => Language::C,
-            Some(_) => {
+    pub fn new(sources: &'a [Unit], target: Target, options: &'a Options) -> Result<Self, Error> {
+        if let Some(shader) = sources.iter().find(|source| source.language.is_shader()) {
+            let name = shader.name.display();
+            if target.0 != TargetKind::Vulkan {
                 return Err(Error::Invalid(format!(
-                    "cannot build '{}' for {target}: GLSL and Slang are for the target vulkan alone",
-                    source.display()
+                    "cannot build '{name}' for {target}: GLSL and Slang are for the target vulkan alone"
                 )));
-            }
-        };
-        let reading = || Error::io(format!("read '{}'", source.display()));
-        if fs::metadata(source).map_err(reading())?.is_dir() {
-            return Err(reading()(std::io::ErrorKind::IsADirectory.into()));
-        }
-        // Drivers pass the bare file name on to their later stages, where no prefix protects it.
-        if source.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"@")) {
-            return Err(Error::Invalid(format!(
-                "cannot compile '{}': compilers take a name that starts with @ for a file of options",
-                source.display()
-            )));
-        }
-        for define in &options.defines {
-            if !define.starts_with(|c: char| c.is_alphabetic() || c == '_')
-                || define.contains(['\n', '\r', '\0'])
-            {
+            } else if sources.len() > 1 {
                 return Err(Error::Invalid(format!(
-                    "cannot define {define:?}: a definition is NAME or NAME=VALUE, on one line"
+                    "cannot link '{name}' with other sources: a shader is built alone"
                 )));
             }
         }
-        let scratch = tempfile::Builder::new()
-            .prefix("offload-cc-")
-            .tempdir()
-            .map_err(Error::io("create a temporary directory"))?;
-        let source = as_operand(source);
-        Ok(Self { source, language, target, options, scratch, diagnostics: RefCell::default() })
+        Ok(Self { sources, target, options, scratch: scratch()?, report: Mutex::default() })
     }
 
-    /// The user's `-std`, `-O`, `-I` and `-D`, as gcc and clang both take them. Debug information
-    /// is the back end's to ask for.
-    pub fn flags(&self) -> Vec<OsString> {
-        let Options { include_dirs, defines, optimization, standard, .. } = self.options;
-        let standard = standard.as_deref().unwrap_or(self.language.default_standard());
-        let mut flags = vec![format!("-std={standard}").into(), optimization.flag().into()];
-        for dir in include_dirs {
-            flags.extend(["-I".into(), as_operand(dir).into()]);
+    /// The user's options for a C or C++ source, as gcc and clang both take them. Defaults that the
+    /// user may override go before these. Debug information is the back end's to ask for.
+    pub fn flags(&self, source: &Unit) -> Vec<OsString> {
+        let options = self.options;
+        let mut flags = source.flags();
+        for (flag, paths) in [
+            ("-I", &options.include_dirs),
+            ("-isystem", &options.system_include_dirs),
+            ("-include", &options.includes),
+        ] {
+            flags.extend(paths.iter().flat_map(|path| [flag.into(), as_operand(path).into()]));
         }
-        flags.extend(defines.iter().map(|define| format!("-D{define}").into()));
+        flags.extend(options.macro_flags());
+        flags.extend(self.code_flags());
         flags
+    }
+
+    /// The part of [`flags`](Self::flags) for stages after the preprocessor: `-O`, `-W` and `-f`.
+    /// They are not for the linker, where `-ffast-math` would add code that changes the process.
+    pub fn code_flags(&self) -> Vec<OsString> {
+        let passed = self.options.compiler_flags.iter().map(OsString::from);
+        [self.options.optimization.flag().into()].into_iter().chain(passed).collect()
+    }
+
+    /// The arguments that make gcc or clang read a C or C++ source, and list its headers for
+    /// [`Image::files_read`](crate::Image::files_read).
+    pub fn input(&self, source: &Unit) -> Vec<OsString> {
+        debug_assert!(matches!(source.language, Language::C | Language::Cxx));
+        let list = if self.options.omit_system_headers { "-MMD" } else { "-MD" };
+        let flags = ["-x", source.language.name(), list, "-MT", "image", "-MF"].map(OsString::from);
+        flags.into_iter().chain([self.depfile(source).into(), source.path.clone().into()]).collect()
+    }
+
+    /// Where a compiler is to list the files that it reads for `source`.
+    pub fn depfile(&self, source: &Unit) -> PathBuf {
+        self.scratch(&format!("source{}.d", source.number))
+    }
+
+    /// The sources' names, to start a message about the whole program.
+    pub fn name(&self) -> String {
+        let names: Vec<_> = self.sources.iter().map(|it| it.name.to_string_lossy()).collect();
+        names.join(", ")
     }
 
     /// An absolute path in a directory that lasts as long as the job.
@@ -147,15 +126,44 @@ impl<'a> Job<'a> {
     /// Runs a tool and returns its standard output. What it says on standard error becomes a
     /// diagnostic, or the error if it fails.
     pub fn run(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
+        let output = self.attempt(command)?;
+        self.accept(command, output)
+    }
+
+    /// Like [`run`](Self::run), for a tool whose warnings are not for the user.
+    pub fn run_quietly(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
+        let output = self.attempt(command)?;
+        if output.status.success() { Ok(output.stdout) } else { self.accept(command, output) }
+    }
+
+    /// Like [`run`](Self::run) on each command, but at the same time.
+    pub fn run_all(
+        &self,
+        commands: impl IntoIterator<Item = Command>,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let runs = parallel::map(commands, |mut command| (self.attempt(&mut command), command));
+        runs.into_iter().map(|(output, command)| self.accept(&command, output?)).collect()
+    }
+
+    /// Runs a tool, and leaves it to the caller to judge how that went.
+    pub fn attempt(&self, command: &mut Command) -> Result<Output, Error> {
         let tool = command.get_program().display().to_string();
-        let output = command.output().map_err(Error::io(format!("run '{tool}'")))?;
-        let said = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
+        command.output().map_err(Error::io(format!("run '{tool}'")))
+    }
+
+    /// Judges an [`attempt`](Self::attempt) as [`run`](Self::run) does.
+    pub fn accept(&self, command: &Command, output: Output) -> Result<Vec<u8>, Error> {
+        let mut said = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
+        for copy in self.sources.iter().filter(|source| source.is_copy) {
+            said = said.replace(&*copy.path.to_string_lossy(), &copy.name.to_string_lossy());
+        }
         if output.status.success() {
             if !said.is_empty() {
                 self.note(said);
             }
             Ok(output.stdout)
         } else if said.is_empty() || output.status.code().is_none() {
+            let tool = command.get_program().display();
             Err(self.failed(format!("{said}\n'{tool}' ended with {}", output.status).trim_start()))
         } else {
             Err(self.failed(said))
@@ -164,7 +172,12 @@ impl<'a> Job<'a> {
 
     /// Tells the user something about a build that succeeds.
     pub fn note(&self, diagnostic: impl Into<String>) {
-        self.diagnostics.borrow_mut().push(diagnostic.into());
+        self.report().diagnostics.push(diagnostic.into());
+    }
+
+    /// Tells a user who asks, with `-v`, how the build was done. The target is put before it.
+    pub fn remark(&self, text: impl std::fmt::Display) {
+        self.report().remarks.push(format!("{}: {text}", self.target));
     }
 
     pub fn failed(&self, output: impl Into<String>) -> Error {
@@ -175,16 +188,28 @@ impl<'a> Job<'a> {
         Error::ToolMissing { target: self.target, tool, install }
     }
 
-    pub fn into_diagnostics(self) -> Vec<String> {
-        self.diagnostics.into_inner()
+    pub fn into_report(self) -> Report {
+        let mut report = std::mem::take(&mut *self.report());
+        for source in self.sources {
+            // IR has no such file.
+            let files = depfile::read(&fs::read(self.depfile(source)).unwrap_or_default());
+            let is_header = |file: &PathBuf| {
+                !file.starts_with(self.scratch.path())
+                    && *file != source.path
+                    && *file != source.name
+            };
+            report.headers.extend(files.into_iter().filter(is_header));
+        }
+        report
+    }
+
+    fn report(&self) -> MutexGuard<'_, Report> {
+        self.report.lock().expect("adding to a report does not panic")
     }
 }
 
-/// Keeps a path from being read as an option (`-`), a file of options (`@`) or a path under the
-/// system root (`=`, `$SYSROOT`).
-fn as_operand(path: &Path) -> PathBuf {
-    match path.as_os_str().as_encoded_bytes().first() {
-        None | Some(b'-' | b'@' | b'=' | b'$') => Path::new(".").join(path),
-        Some(_) => path.to_owned(),
-    }
+/// A temporary directory with an absolute path.
+pub(crate) fn scratch() -> Result<TempDir, Error> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix("offload-cc-").tempdir().map_err(Error::io("create a temporary directory"))
 }

@@ -1,4 +1,4 @@
-//! Builds one `gpuintrin.h` source, in C or C++, into an image for one or several targets.
+//! Builds `gpuintrin.h` sources, in C or C++, into an image for one or several targets.
 //!
 //! ```no_run
 //! use offload_device_bins::{Options, Target, build};
@@ -10,25 +10,34 @@
 //! ```
 
 mod amdgpu;
+mod depfile;
 mod error;
+mod front;
 mod gpu;
 mod host;
 mod job;
 mod nvidia;
 mod options;
+mod parallel;
+mod source;
 mod target;
 mod tool;
+mod unit;
 mod vulkan;
 
-use std::path::Path;
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::path::{Path, PathBuf};
 
 use offload_container::Member;
 
 pub use error::Error;
-use job::Job;
-pub use options::{Emit, Optimization, Options};
+use job::{Job, Report};
+pub use options::{Emit, InstructionSet, Optimization, Options};
+pub use source::{Language, Source};
 pub use target::Target;
 use target::TargetKind;
+use unit::Unit;
 
 /// What [`build`] made.
 #[derive(Clone, Debug)]
@@ -38,50 +47,83 @@ pub struct Image {
     pub bytes: Vec<u8>,
     /// The compilers' warnings, and notes about the build, each once.
     pub diagnostics: Vec<String>,
+    /// How the build was done, such as which compiler each target got. `offload cc -v` prints them.
+    pub remarks: Vec<String>,
+    /// The source files and then their headers, each once. A build script watches these.
+    pub files_read: Vec<PathBuf>,
 }
 
-/// Compiles `source`, whose extension tells C from C++.
+/// Compiles one file, whose extension tells its language. See [`build_sources`].
+pub fn build(source: &Path, targets: &[Target], options: &Options) -> Result<Image, Error> {
+    build_sources(&[Source::file(source)], targets, options)
+}
+
+/// Compiles sources, and links them into one image.
 ///
 /// One target gives that target's own format; several give an OffloadBinary container. A target
 /// named twice counts once.
-pub fn build(source: &Path, targets: &[Target], options: &Options) -> Result<Image, Error> {
-    let mut distinct = Vec::new();
-    for target in targets {
-        if !distinct.contains(target) {
-            distinct.push(*target);
-        }
-    }
-    if distinct.is_empty() {
+///
+/// ```no_run
+/// use offload_device_bins::{Options, Source, Target, build_sources};
+///
+/// let scale = Source::memory("scale.c", "float scale(float x) { return 2 * x; }");
+/// let sources = [Source::file("kernels.cpp"), scale];
+/// let image = build_sources(&sources, &[Target::HOST], &Options::default())?;
+/// # Ok::<(), offload_device_bins::Error>(())
+/// ```
+pub fn build_sources(
+    sources: &[Source],
+    targets: &[Target],
+    options: &Options,
+) -> Result<Image, Error> {
+    let targets = distinct(targets.iter().copied());
+    if targets.is_empty() {
         return Err(Error::Invalid("no target was given".into()));
+    } else if sources.is_empty() {
+        return Err(Error::Invalid("no source was given".into()));
     }
-    let portable = distinct.len() > 1;
+    options.check()?;
+    let copies = job::scratch()?;
+    let units = Unit::all(sources, options, copies.path())?;
+    let jobs = targets.iter().map(|&target| Job::new(&units, target, options));
+    let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
 
+    let portable = targets.len() > 1;
     let mut members = Vec::new();
-    let mut diagnostics = Vec::new();
-    for target in distinct {
-        let job = Job::new(source, target, options)?;
-        let images = match target.0 {
-            TargetKind::Host => vec![host::compile(&job)?],
-            TargetKind::Nvidia(sm) => nvidia::compile(&job, sm, portable)?,
-            TargetKind::Amd(gfx) => vec![amdgpu::compile(&job, gfx)?],
-            TargetKind::Vulkan => vec![vulkan::compile(&job)?],
-        };
-        members.extend(images.into_iter().map(|bytes| Member {
+    for (target, images) in targets.iter().zip(parallel::map(&jobs, |job| compile(job, portable))) {
+        members.extend(images?.into_iter().map(|bytes| Member {
             triple: target.triple(),
             arch: target.arch(),
             bytes: bytes.into(),
         }));
-        for diagnostic in job.into_diagnostics() {
-            if !diagnostics.contains(&diagnostic) {
-                diagnostics.push(diagnostic);
-            }
-        }
     }
-
     let bytes = if portable {
         offload_container::write(&members)
     } else {
         members.swap_remove(0).bytes.into_owned()
     };
-    Ok(Image { bytes, diagnostics })
+
+    let reports: Vec<Report> = jobs.into_iter().map(Job::into_report).collect();
+    let files = units.iter().filter(|unit| !unit.is_copy).map(|unit| &unit.name);
+    Ok(Image {
+        bytes,
+        diagnostics: distinct(reports.iter().flat_map(|it| &it.diagnostics).cloned()),
+        remarks: reports.iter().flat_map(|it| &it.remarks).cloned().collect(),
+        files_read: distinct(files.chain(reports.iter().flat_map(|it| &it.headers)).cloned()),
+    })
+}
+
+fn compile(job: &Job, portable: bool) -> Result<Vec<Vec<u8>>, Error> {
+    Ok(match job.target.0 {
+        TargetKind::Host => vec![host::compile(job)?],
+        TargetKind::Nvidia(sm) => nvidia::compile(job, sm, portable)?,
+        TargetKind::Amd(gfx) => vec![amdgpu::compile(job, gfx)?],
+        TargetKind::Vulkan => vec![vulkan::compile(job)?],
+    })
+}
+
+/// The first of each value, in order.
+fn distinct<T: Clone + Eq + Hash>(values: impl Iterator<Item = T>) -> Vec<T> {
+    let mut seen = HashSet::new();
+    values.filter(|value| seen.insert(value.clone())).collect()
 }

@@ -30,6 +30,7 @@ pub(crate) fn gpu_clang(job: &Job) -> Result<PathBuf, Error> {
         .chain(["clang".into()])
         .filter_map(|name| find(&name))
         .find(|clang| has_gpuintrin(clang))
+        .inspect(|clang| job.remark(format_args!("the compiler is {}", clang.display())))
         .ok_or_else(|| {
             job.missing(
                 "a clang that has gpuintrin.h",

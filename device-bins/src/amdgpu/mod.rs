@@ -10,6 +10,7 @@ use std::process::Command;
 
 pub(crate) use gfx::Gfx;
 
+use crate::front::{self, Front, symbols};
 use crate::gpu::{self, header};
 use crate::job::Header;
 use crate::{Error, Job, Optimization, tool};
@@ -23,6 +24,9 @@ const HEADERS: &[Header] = &[
     header!("amdgcn", "__offload_services.h"),
 ];
 
+/// How the names in the math library start.
+const MATH: &str = "__ocml_";
+
 pub(crate) fn compile(job: &Job, gfx: Gfx) -> Result<Vec<u8>, Error> {
     let clang = tool::gpu_clang(job)?;
     let linker = job.run(Command::new(&clang).arg("-print-prog-name=ld.lld"))?;
@@ -32,58 +36,44 @@ pub(crate) fn compile(job: &Job, gfx: Gfx) -> Result<Vec<u8>, Error> {
             "install the lld that goes with your clang (the lld-22 package on Debian and Ubuntu)",
         ));
     }
-    let clang = || {
-        let mut command = Command::new(&clang);
-        command.arg(format!("--target={TRIPLE}")).arg(format!("-mcpu={gfx}"));
-        command.args(["-nogpulib", "-fno-crash-diagnostics"]);
-        if job.options.optimization == Optimization::O0 {
-            // Unoptimised, clang 22 copies only half of some registers in gfx11's 16-bit mode.
-            command.args(["-Xclang", "-target-feature", "-Xclang", "-real-true16"]);
-        }
-        command
-    };
+    let front = Front::new(job, clang, clang_flags(job, gfx));
+    let module = gpu::module(&front, HEADERS, &[])?;
+    let mut libraries = gpu::cxx_runtime(&front, &module)?;
+    let math = symbols::undefined(&module).any(is_math).then(|| device_libs::math(gfx)).flatten();
+    libraries.extend(math.iter().flatten().flat_map(|library| front::link_needed_of(library)));
 
-    let source_flags = gpu::source_flags(job, HEADERS)?;
-    let make_ir = |extra: &[OsString]| -> Result<String, Error> {
-        let mut command = clang();
-        // Hidden globals, the default here, could not be found by name.
-        command.args(&source_flags).arg("-fvisibility=protected").args(extra);
-        // By default clang picks atomic instructions that do nothing to host memory across PCIe.
-        command.args(["-fatomic-fine-grained-memory", "-fatomic-remote-memory"]);
-        command.args(job.options.debug.then_some("-g"));
-        command.args(["-S", "-emit-llvm", "-o", "-", "-x", job.language.name()]).arg(&job.source);
-        Ok(String::from_utf8_lossy(&job.run(&mut command)?).into_owned())
-    };
-    let mut ir = make_ir(&[])?;
-    let libraries = library_flags(job, gfx, &ir)?;
-    if !libraries.is_empty() {
-        ir = make_ir(&libraries)?;
-    }
-    job.write("image.ll", ir.split_inclusive('\n').map(uninitialized).collect::<String>())?;
-
-    let mut command = clang();
-    command.current_dir(job.scratch("")).arg(job.options.optimization.flag());
-    command.args(["-Xclang", "-disable-llvm-optzns", "-nostdlib", "image.ll", "-o", "image.co"]);
-    job.run(&mut command)?;
-    job.read("image.co")
-}
-
-/// The flags that bring in the libraries which the code turns out to use.
-fn library_flags(job: &Job, gfx: Gfx, ir: &str) -> Result<Vec<OsString>, Error> {
-    let declared = ir.lines().filter_map(|line| line.strip_prefix("declare ")?.split_once('@'));
-    let externals: Vec<_> = declared.filter_map(|(_, rest)| rest.split('(').next()).collect();
-    let mut flags = gpu::cxx_runtime_flags(&externals, ir.matches("@__cxa_atexit(").count());
-    if externals.iter().any(|name| name.starts_with("__ocml_")) {
-        let libraries = device_libs::math(gfx).ok_or_else(|| {
-            job.missing(
+    let module: String = module.split_inclusive('\n').map(uninitialized).collect();
+    let mut command = front.compile(&module)?;
+    command.args(libraries).args(["-nostdlib", "-o"]).arg(job.scratch("image.co"));
+    match job.run(&mut command) {
+        // Only now is it known whether a call is left.
+        Err(Error::CompileFailed { output, .. }) if math.is_none() && output.contains(MATH) => {
+            Err(job.missing(
                 "ocml.bc, for the functions of <math.h> that are no single instruction",
                 "install ROCm's device libraries (rocm-device-libs), and set ROCM_PATH unless \
                  they are under /opt/rocm",
-            )
-        })?;
-        flags.extend(libraries.into_iter().flat_map(gpu::link_bitcode));
+            ))
+        }
+        built => built.and_then(|_| job.read("image.co")),
     }
-    Ok(flags)
+}
+
+fn clang_flags(job: &Job, gfx: Gfx) -> Vec<OsString> {
+    // Hidden globals, the default here, could not be found by name.
+    let mut flags = vec!["-nogpulib", "-fvisibility=protected"];
+    // By default clang picks atomic instructions that do nothing to host memory across PCIe.
+    flags.extend(["-fatomic-fine-grained-memory", "-fatomic-remote-memory"]);
+    flags.extend(job.options.debug.then_some("-g"));
+    if job.options.optimization == Optimization::O0 {
+        // Unoptimised, clang 22 copies only half of some registers in gfx11's 16-bit mode.
+        flags.extend(["-Xclang", "-target-feature", "-Xclang", "-real-true16"]);
+    }
+    let target = [format!("--target={TRIPLE}").into(), format!("-mcpu={gfx}").into()];
+    target.into_iter().chain(flags.into_iter().map(OsString::from)).collect()
+}
+
+fn is_math(function: &str) -> bool {
+    function.starts_with(MATH)
 }
 
 /// C starts a plain `__gpu_local` variable at zero, which the AMDGPU back end refuses. No device

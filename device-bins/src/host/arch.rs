@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use crate::Options;
+
 pub const NAME: &str = "x86_64";
 
-/// An instruction set that every image is built for.
+/// An instruction set that images are built for.
 pub struct Level {
     pub number: u8,
     pub flags: &'static [&'static str],
@@ -15,6 +17,11 @@ pub const LEVELS: [Level; 3] = [
     Level { number: 3, flags: &["-march=x86-64-v3"] },
     Level { number: 4, flags: &["-march=x86-64-v4", "-mprefer-vector-width=512"] },
 ];
+
+/// Those of [`LEVELS`] that the user wants.
+pub fn levels(options: &Options) -> impl Iterator<Item = &'static Level> {
+    LEVELS.iter().filter(|level| options.cpu.is_none_or(|cpu| cpu.level() == level.number))
+}
 
 /// Work-items switch stacks, which a shadow stack would forbid.
 pub const FLAGS: [&str; 2] = ["-fcf-protection=none", "-ftls-model=local-exec"];

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::arch::{self, Level};
-use crate::job::Language;
+use crate::Language;
 use crate::{Error, Job, tool};
 
 /// How far to look for `clang-N`.
@@ -56,9 +56,9 @@ pub struct Compiler<'a> {
 impl<'a> Compiler<'a> {
     /// `CC` or `CXX` decides. Otherwise clang comes first, since it vectorises more kernels.
     pub fn find(job: &'a Job<'a>, include: PathBuf) -> Result<Self, Error> {
-        let (variable, clang, others) = match job.language {
-            Language::C => ("CC", "clang", ["cc", "gcc"]),
+        let (variable, clang, others) = match job.sources[0].language {
             Language::Cxx => ("CXX", "clang++", ["c++", "g++"]),
+            _ => ("CC", "clang", ["cc", "gcc"]),
         };
         let chosen = job.options.host_compiler.clone().or_else(|| env::var(variable).ok());
         let chosen = chosen.unwrap_or_default();
@@ -72,14 +72,13 @@ impl<'a> Compiler<'a> {
                 versioned.chain(plain).find_map(|name| tool::find(&name))
             }
         };
-        let program = program.ok_or_else(|| match job.language {
-            Language::C => {
-                job.missing("a C compiler", "install gcc or clang, and name no other in CC")
-            }
+        let program = program.ok_or_else(|| match job.sources[0].language {
             Language::Cxx => {
                 job.missing("a C++ compiler", "install g++ or clang, and name no other in CXX")
             }
+            _ => job.missing("a C compiler", "install gcc or clang, and name no other in CC"),
         })?;
+        job.remark(format_args!("the compiler is {}", program.display()));
         Ok(Self { job, program, arguments: words.collect(), include, is_clang: false })
     }
 
@@ -91,13 +90,16 @@ impl<'a> Compiler<'a> {
 
     fn for_source(&self) -> Command {
         let mut command = self.command();
-        command.args(self.job.flags()).args(CODE).args(ARITHMETIC).arg("-U_FORTIFY_SOURCE");
-        if self.job.language == Language::Cxx {
+        command
+            .args(self.job.flags(&self.job.sources[0]))
+            .args(CODE)
+            .args(ARITHMETIC)
+            .arg("-U_FORTIFY_SOURCE");
+        if self.job.sources[0].language == Language::Cxx {
             command.args(CXX);
         }
         command.arg("-isystem").arg(&self.include);
         command.arg("-include").arg(self.include.join("offload/builtins.h"));
-        command.args(["-x", self.job.language.name()]);
         command
     }
 
@@ -112,22 +114,21 @@ impl<'a> Compiler<'a> {
         ]);
         command.args(["-D__offload_kernel_mark=", "-D__offload_local_mark="]);
         command.arg("-include").arg(self.include.join("offload/prelude.h"));
-        self.job.run(command.arg(&self.job.source)).err().unwrap_or(error)
+        self.job.run(command.args(self.job.input(&self.job.sources[0]))).err().unwrap_or(error)
     }
 
     pub fn preprocess(&self) -> Command {
         let mut command = self.for_source();
-        command.arg("-E").arg(&self.job.source);
+        command.arg("-E").args(self.job.input(&self.job.sources[0]));
         command
     }
 
     /// The text is preprocessed a second time, for the prelude's macros only.
     fn for_rewritten(&self, is_survey: bool, any_stacks: bool) -> Command {
         let mut command = self.command();
-        let flags = self.job.flags();
-        command.args(flags.iter().filter(|flag| !flag.as_encoded_bytes().starts_with(b"-D")));
+        command.args(self.job.sources[0].flags()).args(self.job.code_flags());
         command.args(CODE).args(ARITHMETIC).args(arch::FLAGS).args(["-Ulinux", "-Uunix"]);
-        if self.job.language == Language::Cxx {
+        if self.job.sources[0].language == Language::Cxx {
             command.args(CXX).args((!self.is_clang).then_some("-fno-gnu-unique"));
         }
         command.arg(format!("-D__OFFLOAD_SURVEY={}", u8::from(is_survey)));
@@ -135,7 +136,7 @@ impl<'a> Compiler<'a> {
         command.arg("-include").arg(self.include.join("offload/prelude.h"));
         // clang would quote the rewritten line.
         command.args(self.is_clang.then_some("-fno-caret-diagnostics"));
-        command.args(["-Wno-psabi", "-x", self.job.language.name()]);
+        command.args(["-Wno-psabi", "-x", self.job.sources[0].language.name()]);
         command
     }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::functions::{Function, KERNEL_MARK};
 use super::tokens::{Refusal, Tokens};
-use crate::job::Language;
+use crate::Language;
 
 /// A kernel's definition in the source.
 pub struct Definition {
@@ -78,8 +78,8 @@ impl Definition {
     ) {
         self.replace_names(tokens, language);
         let (open, close) = match language {
-            Language::C => self.c_entry(tokens, number, on_stacks),
             Language::Cxx => self.cxx_entry(tokens, number, on_stacks),
+            _ => self.c_entry(tokens, number, on_stacks),
         };
         tokens.insert_before(self.body.start - 1, &open);
         tokens.insert_after(self.body.end, &close);
@@ -146,8 +146,8 @@ impl Definition {
     /// The body must still report the kernel's name as its own.
     fn names(&self, tokens: &Tokens, language: Language) -> [String; 2] {
         match language {
-            Language::C => [(); 2].map(|()| format!("\"{}\"", tokens.at(self.function.name))),
             Language::Cxx => ["__offload_name", "__offload_pretty_name"].map(String::from),
+            _ => [(); 2].map(|()| format!("\"{}\"", tokens.at(self.function.name))),
         }
     }
 

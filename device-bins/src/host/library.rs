@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::functions::Function;
 use super::tokens::Tokens;
-use crate::job::Language;
+use crate::Language;
 
 /// The headers declare far more functions than a GPU's, such as `select`, `gamma` and `y1`. Where
 /// the source has a kernel or a variable of such a name, the library's gives way.

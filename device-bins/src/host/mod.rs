@@ -18,11 +18,10 @@ mod survey;
 mod tokens;
 mod vectors;
 
-use std::process::{Command, Output};
-
 use offload_host_image::{Build, Image, Kernel, MAX_SHARED, Role};
 
-use crate::job::{Header, Language};
+use crate::Language;
+use crate::job::Header;
 use crate::{Error, Job};
 use compiler::Compiler;
 use planner::Planner;
@@ -60,13 +59,16 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
     if std::env::consts::ARCH != arch::NAME {
         return Err(job.missing("an x86-64 machine", "build the CPU image on one"));
     }
+    if !matches!(job.sources, [source] if source.language != Language::Ir) {
+        return Err(job.failed("the CPU device takes one source, in C or C++"));
+    }
     let mut compiler = Compiler::find(job, job.write_headers(HEADERS)?)?;
     let preprocessed = job.run(&mut compiler.preprocess())?;
-    let text = tokens::widen(&preprocessed) + &lifetime_kernels(job.language);
+    let text = tokens::widen(&preprocessed) + &lifetime_kernels(job.sources[0].language);
     compiler.is_clang = text.contains("__offload_compiler_is_clang");
 
     let refused = |Refusal(reason)| compiler.explain(job.failed(reason));
-    let text = lower(&text, job.language, compiler.is_clang).map_err(refused)?;
+    let text = lower(&text, job.sources[0].language, compiler.is_clang).map_err(refused)?;
     let tokens = Tokens::new(&text).map_err(refused)?;
     let planner = Planner::new(job, &compiler, tokens).map_err(refused)?;
     let (source, instances) = planner.plan()?;
@@ -108,7 +110,7 @@ fn tunes_loop(pragma: &str) -> bool {
     )
 }
 
-/// The kernels' object and the linked library, for each of [`arch::LEVELS`].
+/// The kernels' object and the linked library, for each of [`arch::levels`].
 fn build_levels(
     job: &Job,
     compiler: &Compiler,
@@ -116,35 +118,21 @@ fn build_levels(
     any_stacks: bool,
 ) -> Result<Vec<[Vec<u8>; 2]>, Error> {
     let support = job.scratch("support.o");
-    let compilations = arch::LEVELS.iter().map(|level| compiler.compile(source, level, any_stacks));
-    let outputs = run_all(job, compilations.chain([compiler.compile_support(&support)]).collect())?;
+    let compilations =
+        arch::levels(job.options).map(|level| compiler.compile(source, level, any_stacks));
+    let outputs = job.run_all(compilations.chain([compiler.compile_support(&support)]))?;
     let name = |level: &arch::Level, extension| format!("level{}.{extension}", level.number);
     let (mut assemblers, mut linkers) = (Vec::new(), Vec::new());
-    for (level, assembly) in arch::LEVELS.iter().zip(outputs) {
+    for (level, assembly) in arch::levels(job.options).zip(outputs) {
         let assembly = tokens::narrow(&arch::use_group_memory(&tokens::widen(&assembly)));
         let object = job.scratch(&name(level, "o"));
         assemblers.push(compiler.assemble(&job.write(&name(level, "s"), assembly)?, &object));
         linkers.push(compiler.link([&support, &object], &job.scratch(&name(level, "so"))));
     }
-    run_all(job, assemblers)?;
-    run_all(job, linkers)?;
+    job.run_all(assemblers)?;
+    job.run_all(linkers)?;
     let read = |level| Ok([job.read(&name(level, "o"))?, job.read(&name(level, "so"))?]);
-    arch::LEVELS.iter().map(read).collect()
-}
-
-/// Runs commands at the same time, and returns their standard outputs.
-fn run_all(job: &Job, mut commands: Vec<Command>) -> Result<Vec<Vec<u8>>, Error> {
-    let outputs: Vec<_> = std::thread::scope(|scope| {
-        let runs: Vec<_> = commands.iter_mut().map(|run| scope.spawn(|| run.output())).collect();
-        runs.into_iter().map(|run| run.join().expect("running a command does not panic")).collect()
-    });
-    let check = |output: std::io::Result<Output>| {
-        let Output { status, stdout, stderr } = output.map_err(Error::io("run the compiler"))?;
-        let said = String::from_utf8_lossy(&stderr);
-        let failure = || job.failed(format!("{said}the compiler ended with {status}"));
-        status.success().then_some(stdout).ok_or_else(failure)
-    };
-    outputs.into_iter().map(check).collect()
+    arch::levels(job.options).map(read).collect()
 }
 
 fn write_image(
@@ -183,7 +171,7 @@ fn write_image(
     image.globals = programs[0].globals.clone();
     image.globals.retain(|global| programs.iter().all(|it| it.address(&global.name).is_some()));
 
-    for ((level, program), [_, object]) in arch::LEVELS.iter().zip(&programs).zip(builds) {
+    for ((level, program), [_, object]) in arch::levels(job.options).zip(&programs).zip(builds) {
         let address = |name: &String| {
             program.address(name).ok_or_else(|| job.failed(format!("the linker dropped '{name}'")))
         };

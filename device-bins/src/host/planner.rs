@@ -52,11 +52,15 @@ impl<'a> Planner<'a> {
         let mut tokens = self.tokens.clone();
         if on_stacks.contains(&true) {
             let others = self.definitions.iter().zip(on_stacks).filter(|it| !it.1);
-            kernels::drop_restrict(&mut tokens, others.map(|it| it.0), self.job.language);
+            kernels::drop_restrict(
+                &mut tokens,
+                others.map(|it| it.0),
+                self.job.sources[0].language,
+            );
         }
         for (number, (definition, &on_stacks)) in self.definitions.iter().zip(on_stacks).enumerate()
         {
-            definition.add_entry(&mut tokens, self.job.language, number, on_stacks);
+            definition.add_entry(&mut tokens, self.job.sources[0].language, number, on_stacks);
         }
         self.job.write("source", narrow(&tokens.render()))
     }

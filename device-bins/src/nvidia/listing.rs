@@ -54,12 +54,6 @@ impl<'a> Listing<'a> {
         self.aliases.iter().filter(move |(_, target)| *target == function).map(|&(alias, _)| alias)
     }
 
-    /// How often the code names `symbol`.
-    pub fn mentions(&self, symbol: &str) -> usize {
-        let words = self.functions.iter().flat_map(|function| words(self.body(function)));
-        words.filter(|&word| word == symbol).count()
-    }
-
     pub fn kernels(&self) -> impl Iterator<Item = &Function<'a>> {
         self.functions.iter().filter(|function| function.is_kernel)
     }

@@ -13,6 +13,7 @@ use std::process::Command;
 use listing::Listing;
 pub(crate) use sm::Sm;
 
+use crate::front::{self, Front, symbols};
 use crate::gpu::{self, header};
 use crate::job::Header;
 use crate::{Emit, Error, Job, Optimization, tool};
@@ -58,19 +59,24 @@ pub(crate) fn compile(job: &Job, sm: Sm, portable: bool) -> Result<Vec<Vec<u8>>,
 }
 
 fn make_ptx(job: &Job, sm: Sm) -> Result<String, Error> {
-    let clang = tool::gpu_clang(job)?;
-    let source_flags = gpu::source_flags(job, HEADERS)?;
-    let run_clang = |extra: &[OsString]| -> Result<String, Error> {
-        let ptx = job.run(clang_command(job, &clang, &source_flags, sm).args(extra))?;
-        Ok(String::from_utf8_lossy(&ptx).split_inclusive('\n').map(without_inner_quotes).collect())
-    };
+    let front = Front::new(job, tool::gpu_clang(job)?, clang_flags(job, sm));
+    let module = gpu::module(&front, HEADERS, &[])?;
+    let mut command = front.compile(&module)?;
+    command.args(gpu::cxx_runtime(&front, &module)?);
+    let libdevice = symbols::undefined(&module).any(is_math).then(toolkit::libdevice).flatten();
+    command.args(libdevice.iter().flat_map(|library| front::link_needed_of(library)));
+    let ptx = job.run(command.args(["-S", "-o", "-"]))?;
+    let ptx: String =
+        String::from_utf8_lossy(&ptx).split_inclusive('\n').map(without_inner_quotes).collect();
 
-    let mut ptx = run_clang(&[])?;
-    let libraries = library_flags(job, &Listing::parse(&ptx))?;
-    if !libraries.is_empty() {
-        ptx = run_clang(&libraries)?;
-    }
     let listing = Listing::parse(&ptx);
+    // Only now is it known whether a call is left.
+    if libdevice.is_none() && listing.externals().any(is_math) {
+        return Err(job.missing(
+            "libdevice.10.bc, for the functions of <math.h> that are no single instruction",
+            "install the CUDA toolkit and put its bin directory on PATH",
+        ));
+    }
     check_defined(job, &listing)?;
     warn_of_alignment(job, &listing);
 
@@ -92,20 +98,8 @@ fn without_inner_quotes(line: &str) -> Cow<'_, str> {
     }
 }
 
-/// The flags that bring in the libraries which the code turns out to use.
-fn library_flags(job: &Job, listing: &Listing) -> Result<Vec<OsString>, Error> {
-    let externals: Vec<_> = listing.externals().collect();
-    let mut flags = gpu::cxx_runtime_flags(&externals, listing.mentions("__cxa_atexit"));
-    if externals.iter().any(|name| name.starts_with("__nv_")) {
-        let libdevice = toolkit::libdevice().ok_or_else(|| {
-            job.missing(
-                "libdevice.10.bc, for the functions of <math.h> that are no single instruction",
-                "install the CUDA toolkit and put its bin directory on PATH",
-            )
-        })?;
-        flags.extend(gpu::link_bitcode(libdevice));
-    }
-    Ok(flags)
+fn is_math(function: &str) -> bool {
+    function.starts_with("__nv_")
 }
 
 /// Without this, PTX that can never load would count as built.
@@ -116,8 +110,8 @@ fn check_defined(job: &Job, listing: &Listing) -> Result<(), Error> {
         return Ok(());
     }
     Err(job.failed(format!(
-        "{}: used but not defined: {}\nA kernel source is a whole program; nothing else is linked.",
-        job.source.display(),
+        "{}: used but not defined: {}\nThe sources are a whole program; nothing else is linked.",
+        job.name(),
         undefined.join(", ")
     )))
 }
@@ -135,21 +129,20 @@ fn warn_of_alignment(job: &Job, listing: &Listing) {
     }
 }
 
-fn clang_command(job: &Job, clang: &Path, source_flags: &[OsString], sm: Sm) -> Command {
-    let mut command = Command::new(clang);
-    command
-        .arg(format!("--target={TRIPLE}"))
-        .arg(format!("-march={sm}"))
-        .arg(format!("--cuda-feature=+ptx{}", sm.ptx_version()))
-        .args(["-nogpulib", "-fno-verbose-asm", "-fno-crash-diagnostics"])
-        .args(source_flags);
+fn clang_flags(job: &Job, sm: Sm) -> Vec<OsString> {
+    let mut flags = vec![
+        format!("--target={TRIPLE}").into(),
+        format!("-march={sm}").into(),
+        format!("--cuda-feature=+ptx{}", sm.ptx_version()).into(),
+        "-nogpulib".into(),
+        "-fno-verbose-asm".into(),
+    ];
     if job.options.debug {
         // ptxas takes full debug information only for code that it does not optimise.
         let full = job.options.optimization == Optimization::O0;
-        command.arg(if full { "-g" } else { "-gline-directives-only" });
+        flags.push(if full { "-g" } else { "-gline-directives-only" }.into());
     }
-    command.args(["-S", "-o", "-", "-x", job.language.name()]).arg(&job.source);
-    command
+    flags
 }
 
 fn assemble(job: &Job, ptxas: &Path, sm: Sm, ptx: &str) -> Result<Vec<u8>, Error> {

@@ -16,14 +16,15 @@ mod scalar;
 mod spaces;
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::Command;
 
 use offload_vulkan_image::Image;
 
+use crate::front::Front;
 use crate::gpu::{self, header};
 use crate::job::Header;
-use crate::{Error, Job, Optimization, tool};
+use crate::unit::Unit;
+use crate::{Error, Job, Language, Optimization, tool};
 
 pub(crate) const TRIPLE: &str = "spirv-unknown-vulkan";
 
@@ -32,32 +33,16 @@ const HEADERS: &[Header] =
 
 const OUTPUT: &str = "image.spv";
 
-/// A language that only this target takes.
-#[derive(Clone, Copy)]
-pub(crate) enum Shader {
-    Glsl,
-    Slang,
-}
-
-impl Shader {
-    pub fn of(source: &Path) -> Option<Self> {
-        match source.extension()?.to_str()? {
-            "comp" | "glsl" => Some(Self::Glsl),
-            "slang" => Some(Self::Slang),
-            _ => None,
-        }
-    }
-}
-
 pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
-    let bytes = match Shader::of(&job.source) {
-        Some(Shader::Glsl) => compile_glsl(job)?,
-        Some(Shader::Slang) => {
+    let source = &job.sources[0];
+    let bytes = match source.language {
+        Language::Glsl => compile_glsl(job, source)?,
+        Language::Slang => {
             let debug = job.options.debug.then_some("-g1");
-            job.run(slangc(job)?.args(debug).args(preprocessor_flags(job)).arg(&job.source))?;
+            job.run(slangc(job)?.args(debug).args(preprocessor_flags(job)).arg(&source.path))?;
             job.read(OUTPUT)?
         }
-        None => compile_c(job)?,
+        _ => compile_c(job)?,
     };
     // What could never load does not count as built.
     Image::read(&bytes).map_err(|cause| refused(job, cause))?;
@@ -66,33 +51,11 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
 
 fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
     let mut slangc = slangc(job)?;
-    let mut clang = Command::new(tool::gpu_clang(job)?);
-    clang.args(["--target=spirv64-unknown-unknown", "-nogpulib", "-fno-crash-diagnostics"]);
-    clang.args(gpu::source_flags(job, HEADERS)?);
-    if job.options.optimization == Optimization::O0 {
-        clang.arg("-O1");
-    }
-    // Pointers are told apart within one function only, and only a kernel can end a work-item.
-    clang.args([
-        "-mllvm",
-        "-force-remove-attribute=noinline",
-        "-mllvm",
-        "-force-attribute=alwaysinline",
-    ]);
-    // A loop's closed form may need a 65-bit integer, and a product made of halves becomes a 128-bit one.
-    clang.args(["-mllvm", "-replexitval=never", "-mllvm", "-opt-disable=aggressive-instcombine"]);
-    // Nothing is linked, so loops must not become calls.
-    clang.args(["-fno-builtin-strlen", "-fno-builtin-wcslen"]);
-    clang.args(["-fno-vectorize", "-fno-slp-vectorize"]);
-    clang.args(["-fconvergent-functions", "-fno-threadsafe-statics", "-fno-discard-value-names"]);
-    clang.args(["-S", "-emit-llvm", "-o", "-", "-x", job.language.name()]).arg(&job.source);
-    let ir = job.run(&mut clang)?;
-
     let (slang, manifest) =
-        program::translate(&String::from_utf8_lossy(&ir)).map_err(|cause| refused(job, cause))?;
+        program::translate(&inlined_module(job)?).map_err(|cause| refused(job, cause))?;
     slangc.args(["-fp-mode", "precise", "-capability", "vk_mem_model"]);
     // Its warnings are about text that the user never sees.
-    run(job, slangc.arg(job.write("image.slang", slang)?))?;
+    job.run_quietly(slangc.arg(job.write("image.slang", slang)?))?;
     let real_name = |name: &str| {
         let mut numbered = manifest.kernels.iter().enumerate();
         let found = numbered.find(|&(number, _)| entry::Entry::name(number) == name);
@@ -100,6 +63,27 @@ fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
     };
     offload_vulkan_image::amend(&job.read(OUTPUT)?, &manifest, real_name)
         .map_err(|cause| refused(job, cause))
+}
+
+fn inlined_module(job: &Job) -> Result<String, Error> {
+    let flags = ["--target=spirv64-unknown-unknown", "-nogpulib", "-fno-discard-value-names"];
+    let front = Front::new(job, tool::gpu_clang(job)?, flags.map(OsString::from).into());
+    let level = (job.options.optimization == Optimization::O0).then_some("-O1");
+
+    let mut flags = vec!["-fconvergent-functions", "-fno-threadsafe-statics"];
+    // Nothing is linked, so loops must not become calls.
+    flags.extend(["-fno-builtin-strlen", "-fno-builtin-wcslen"]);
+    flags.extend(level);
+    let module = gpu::module(&front, HEADERS, &flags)?;
+
+    let mut flags = vec!["-fno-vectorize", "-fno-slp-vectorize"];
+    // Pointers are told apart within one function only, and only a kernel can end a work-item.
+    flags.extend(["-mllvm", "-force-remove-attribute=noinline"]);
+    flags.extend(["-mllvm", "-force-attribute=alwaysinline"]);
+    // A loop's closed form may need a 65-bit integer, and a product made of halves becomes a 128-bit one.
+    flags.extend(["-mllvm", "-replexitval=never", "-mllvm", "-opt-disable=aggressive-instcombine"]);
+    flags.extend(level);
+    front.optimize(&module, &flags.into_iter().map(OsString::from).collect::<Vec<_>>())
 }
 
 fn slangc(job: &Job) -> Result<Command, Error> {
@@ -115,7 +99,7 @@ fn slangc(job: &Job) -> Result<Command, Error> {
     Ok(command)
 }
 
-fn compile_glsl(job: &Job) -> Result<Vec<u8>, Error> {
+fn compile_glsl(job: &Job, source: &Unit) -> Result<Vec<u8>, Error> {
     let glslang =
         ["glslang", "glslangValidator"].into_iter().find_map(tool::find).ok_or_else(|| {
             job.missing("glslang", "install it (the glslang-tools package on Debian and Ubuntu)")
@@ -123,37 +107,26 @@ fn compile_glsl(job: &Job) -> Result<Vec<u8>, Error> {
     let mut command = Command::new(glslang);
     command.args(["--quiet", "--target-env", "vulkan1.2", "-S", "comp"]);
     command.args(job.options.debug.then_some("-g")).args(preprocessor_flags(job));
-    command.arg("-o").arg(job.scratch(OUTPUT)).arg(&job.source);
-    let said = run(job, &mut command)?;
-    // The first line is the file's name.
-    if said.lines().count() > 1 {
-        job.note(said);
+    command.arg("-o").arg(job.scratch(OUTPUT)).arg(&source.path);
+    let mut output = job.attempt(&mut command)?;
+    // Its messages are on the standard output, and the first line is the file's name.
+    if !output.status.success() || output.stdout.trim_ascii().contains(&b'\n') {
+        output.stderr.splice(..0, output.stdout.drain(..));
     }
+    job.accept(&command, output)?;
     job.read(OUTPUT)
 }
 
-/// Runs a tool and returns all that it says, on either stream.
-fn run(job: &Job, command: &mut Command) -> Result<String, Error> {
-    let tool = command.get_program().display().to_string();
-    let output = command.output().map_err(Error::io(format!("run '{tool}'")))?;
-    let said = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim().to_owned();
-    match output.status.code() {
-        Some(0) => Ok(said),
-        Some(_) => Err(job.failed(said)),
-        None => Err(job.failed(format!("{said}\n'{tool}' ended with {}", output.status))),
-    }
-}
-
-/// `-I` and `-D`, each joined to its value.
+/// `-I`, `-U` and `-D`, each joined to its value.
 fn preprocessor_flags(job: &Job) -> impl Iterator<Item = OsString> {
     let includes = job
         .options
         .include_dirs
         .iter()
         .map(|dir| OsString::from_iter(["-I".as_ref(), dir.as_os_str()]));
-    includes.chain(job.options.defines.iter().map(|define| format!("-D{define}").into()))
+    includes.chain(job.options.macro_flags())
 }
 
 fn refused(job: &Job, cause: impl std::fmt::Display) -> Error {
-    job.failed(format!("{}: {cause}", job.source.display()))
+    job.failed(format!("{}: {cause}", job.name()))
 }
