@@ -76,6 +76,21 @@ pub fn llvm_offload(file: &str) -> Outcome<PathBuf> {
     Err(missing("llvm-offload", "Debian's liboffload-22-dev is not installed"))
 }
 
+/// The folder of conda-forge's `clang-23`, which has no lld. The need is `clang-23`.
+pub fn clang_23() -> Outcome<PathBuf> {
+    named_folder("clang-23", "OFFLOAD_TEST_CLANG_23")
+}
+
+/// The folder of the `ld.lld` that goes with [`clang_23`]. The need is `lld-23`.
+pub fn lld_23() -> Outcome<PathBuf> {
+    named_folder("lld-23", "OFFLOAD_TEST_LLD_23")
+}
+
+fn named_folder(need: &str, variable: &str) -> Outcome<PathBuf> {
+    let folder = env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_dir());
+    folder.ok_or_else(|| missing(need, format!("{variable} does not name the folder of {need}")))
+}
+
 /// The standard output of a command that has to succeed.
 pub fn output_of(command: &mut Command) -> Outcome<String> {
     let output = command.output().map_err(|error| Stop::Fail(format!("{command:?}: {error}")))?;
