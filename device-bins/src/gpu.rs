@@ -24,11 +24,21 @@ const HEADERS: &[Header] = &[
     header!("gpu", "cstdint"),
     header!("gpu", "cstdio"),
     header!("gpu", "cstring"),
+    header!("gpu", "gpuintrin.h"),
     header!("gpu", "math.h"),
     header!("gpu", "stdio.h"),
     header!("gpu", "string.h"),
     header!("gpu", "__offload_assert_log.h"),
     header!("gpu", "__offload_cxx_runtime.h"),
+    header!("gpu", "__offload_lanes.h"),
+];
+
+/// What the CPU device's headers include too.
+pub(crate) const PORTABLE_HEADERS: &[Header] = &[
+    header!("dialect", "__offload_integers.h"),
+    header!("dialect", "__offload_portable.h"),
+    header!("dialect", "__offload_reductions.h"),
+    header!("dialect", "__offload_shuffles.h"),
 ];
 
 const CXX: &[&str] = &["-fno-exceptions", "-fno-rtti"];
@@ -43,8 +53,8 @@ pub(crate) fn module(
     own_headers: &[Header],
     own_flags: &[&str],
 ) -> Result<String, Error> {
-    let headers = front.job.write_headers(&[HEADERS, own_headers].concat())?;
-    // gpuintrin.h says `asm`, which -std=c17 would take for a name.
+    let headers = front.job.write_headers(&[HEADERS, PORTABLE_HEADERS, own_headers].concat())?;
+    // Inline assembly may be spelled `asm`, which -std=c17 would take for a name.
     let mut flags: Vec<OsString> = vec!["-nostdlibinc".into(), "-fgnu-keywords".into()];
     flags.extend([
         debug_prefix_map(&headers, "/offload/include"),

@@ -62,12 +62,8 @@ __OFFLOAD_INLINE uint64_t __gpu_ballot(uint64_t __mask, __offload_bool __x) {
   return __offload_exchange(__OFFLOAD_BALLOT, __mask, __x, 0);
 }
 
-/* As on NVIDIA GPUs, an index that is not in the mask reads zero, and any other counts from the
- * start of the caller's segment of `width` lanes. */
-__OFFLOAD_INLINE uint32_t __offload_source_lane(uint64_t __mask, uint32_t __idx, uint32_t __width) {
-  if (__idx >= 64 || !(__mask >> __idx & 1))
-    return __OFFLOAD_LANES;
-  return ((__gpu_lane_id() & -__width) | (__idx & (__width - 1))) % __OFFLOAD_LANES;
+__OFFLOAD_INLINE uint32_t __offload_shuffle(uint64_t __mask, uint32_t __source, uint32_t __x) {
+  return __offload_exchange(__OFFLOAD_SHUFFLE, __mask, __x, __source);
 }
 
 #define __OFFLOAD_LANE_OPERATIONS(suffix, type, kind)                                              \
@@ -82,11 +78,6 @@ __OFFLOAD_INLINE uint32_t __offload_source_lane(uint64_t __mask, uint32_t __idx,
   __OFFLOAD_INLINE type __gpu_read_first_lane_##suffix(uint64_t __mask, type __x) {                \
     return __offload_exchange_##suffix(__OFFLOAD_READ_FIRST, __mask, __x, 0);                      \
   }                                                                                                \
-  __OFFLOAD_INLINE type __gpu_shuffle_idx_##suffix(uint64_t __mask, uint32_t __idx, type __x,      \
-                                                   uint32_t __width) {                             \
-    return __offload_exchange_##suffix(__OFFLOAD_SHUFFLE, __mask, __x,                             \
-                                       __offload_source_lane(__mask, __idx, __width));             \
-  }                                                                                                \
   __OFFLOAD_INLINE type __gpu_lane_sum_##suffix(uint64_t __mask, type __x) {                       \
     return __offload_exchange_##suffix(__OFFLOAD_SUM, __mask, __x, kind);                          \
   }                                                                                                \
@@ -98,6 +89,8 @@ __OFFLOAD_LANE_OPERATIONS(u64, uint64_t, __OFFLOAD_INTEGER)
 __OFFLOAD_LANE_OPERATIONS(f32, float, __OFFLOAD_FLOAT)
 __OFFLOAD_LANE_OPERATIONS(f64, double, __OFFLOAD_DOUBLE)
 #undef __OFFLOAD_LANE_OPERATIONS
+
+#include <__offload_portable.h>
 
 #define __OFFLOAD_MATCHES(suffix, type)                                                            \
   __OFFLOAD_INLINE uint64_t __gpu_match_any_##suffix(uint64_t __mask, type __x) {                  \

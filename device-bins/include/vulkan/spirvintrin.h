@@ -1,5 +1,4 @@
-/* The part of gpuintrin.h that depends on the architecture. It stands in for clang's, which is for
- * OpenCL-style SPIR-V. prelude.slang defines the functions that are declared here. */
+/* The part of gpuintrin.h for Vulkan. prelude.slang defines the functions declared here. */
 
 #ifndef __SPIRVINTRIN_H
 #define __SPIRVINTRIN_H
@@ -41,48 +40,40 @@ __offload_vk_fail(const char *__expression, const char *__file, uint32_t __line,
 /* Vulkan has no trap, so one is reported like a failed assert. */
 #define __builtin_trap() __offload_vk_fail("__builtin_trap()", __FILE__, __LINE__, __func__)
 
-#define __OFFLOAD_AXIS(name, axis)                                                                 \
-  static __inline__ uint32_t __gpu_num_blocks_##name(void) { return __offload_vk_num_groups(axis); } \
-  static __inline__ uint32_t __gpu_block_id_##name(void) { return __offload_vk_group_id(axis); }   \
-  static __inline__ uint32_t __gpu_num_threads_##name(void) { return __offload_vk_group_size(axis); } \
-  static __inline__ uint32_t __gpu_thread_id_##name(void) { return __offload_vk_item_id(axis); }
+#define __OFFLOAD_QUERY(name, value) __OFFLOAD_INLINE uint32_t name(void) { return value; }
+#define __OFFLOAD_AXIS(axis, number)                                                               \
+  __OFFLOAD_QUERY(__gpu_num_blocks_##axis, __offload_vk_num_groups(number))                        \
+  __OFFLOAD_QUERY(__gpu_block_id_##axis, __offload_vk_group_id(number))                            \
+  __OFFLOAD_QUERY(__gpu_num_threads_##axis, __offload_vk_group_size(number))                       \
+  __OFFLOAD_QUERY(__gpu_thread_id_##axis, __offload_vk_item_id(number))
 __OFFLOAD_AXIS(x, 0)
 __OFFLOAD_AXIS(y, 1)
 __OFFLOAD_AXIS(z, 2)
+__OFFLOAD_QUERY(__gpu_num_lanes, __offload_vk_num_lanes())
+__OFFLOAD_QUERY(__gpu_lane_id, __offload_vk_lane_id())
 
-static __inline__ uint32_t __gpu_num_lanes(void) { return __offload_vk_num_lanes(); }
-static __inline__ uint32_t __gpu_lane_id(void) { return __offload_vk_lane_id(); }
-static __inline__ uint64_t __gpu_lane_mask(void) { return __offload_vk_ballot(1); }
+__OFFLOAD_INLINE uint64_t __gpu_lane_mask(void) { return __offload_vk_ballot(1); }
 
-static __inline__ uint32_t __gpu_read_first_lane_u32(uint64_t __lane_mask, uint32_t __x) {
-  return __offload_vk_shuffle(__x, __builtin_ctzll(__lane_mask & __gpu_lane_mask()));
+__OFFLOAD_INLINE uint64_t __gpu_ballot(uint64_t __mask, __offload_bool __x) {
+  return __offload_vk_ballot(__x) & __mask;
 }
 
-static __inline__ uint64_t __gpu_ballot(uint64_t __lane_mask, bool __x) {
-  return __lane_mask & __offload_vk_ballot(__x);
+__OFFLOAD_INLINE uint32_t __offload_read_lane(uint64_t __mask, uint32_t __source, uint32_t __x) {
+  return __offload_vk_shuffle(__x, __source);
 }
 
-static __inline__ uint32_t __gpu_shuffle_idx_u32(uint64_t __lane_mask, uint32_t __idx, uint32_t __x,
-                                                 uint32_t __width) {
-  return __offload_vk_shuffle(__x, (__idx & (__width - 1)) + (__gpu_lane_id() & ~(__width - 1)));
+__OFFLOAD_INLINE void __gpu_sync_threads(void) { __offload_vk_sync_group(); }
+__OFFLOAD_INLINE void __gpu_sync_lane(uint64_t __mask) { __offload_vk_sync_lanes(); }
+
+__OFFLOAD_INLINE __offload_bool __gpu_is_ptr_local(void *__p) {
+  return __offload_vk_is_shared((uint64_t)__p);
 }
 
-static __inline__ void __gpu_sync_threads(void) { __offload_vk_sync_group(); }
-static __inline__ void __gpu_sync_lane(uint64_t __lane_mask) { __offload_vk_sync_lanes(); }
+__OFFLOAD_INLINE __offload_bool __gpu_is_ptr_private(void *__p) {
+  return __offload_vk_is_private((uint64_t)__p);
+}
 
-#define __OFFLOAD_MATCH(name, T)                                                                   \
-  static __inline__ uint64_t name(uint64_t __lane_mask, T __x) {                                   \
-    return name##_impl(__lane_mask, __x);                                                          \
-  }
-__OFFLOAD_MATCH(__gpu_match_any_u32, uint32_t)
-__OFFLOAD_MATCH(__gpu_match_any_u64, uint64_t)
-__OFFLOAD_MATCH(__gpu_match_all_u32, uint32_t)
-__OFFLOAD_MATCH(__gpu_match_all_u64, uint64_t)
-
-static __inline__ bool __gpu_is_ptr_local(void *__p) { return __offload_vk_is_shared((uint64_t)__p); }
-static __inline__ bool __gpu_is_ptr_private(void *__p) { return __offload_vk_is_private((uint64_t)__p); }
-
-__attribute__((__noreturn__)) static __inline__ void __gpu_exit(void) { __offload_vk_exit(); }
-static __inline__ void __gpu_thread_suspend(void) {}
+__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) { __offload_vk_exit(); }
+__OFFLOAD_INLINE void __gpu_thread_suspend(void) {}
 
 #endif

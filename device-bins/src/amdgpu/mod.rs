@@ -18,7 +18,7 @@ use crate::{Error, Job, Optimization, tool};
 pub(crate) const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
 const HEADERS: &[Header] = &[
-    header!("amdgcn", "gpuintrin.h"),
+    header!("amdgcn", "amdgpuintrin.h"),
     header!("amdgcn", "__offload_assert_sink.h"),
     header!("amdgcn", "__offload_printf.h"),
     header!("amdgcn", "__offload_services.h"),

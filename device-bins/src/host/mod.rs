@@ -62,7 +62,8 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
     if !matches!(job.sources, [source] if source.language != Language::Ir) {
         return Err(job.failed("the CPU device takes one source, in C or C++"));
     }
-    let mut compiler = Compiler::find(job, job.write_headers(HEADERS)?)?;
+    let headers = job.write_headers(&[HEADERS, crate::gpu::PORTABLE_HEADERS].concat())?;
+    let mut compiler = Compiler::find(job, headers)?;
     let preprocessed = job.run(&mut compiler.preprocess())?;
     let text = tokens::widen(&preprocessed) + &lifetime_kernels(job.sources[0].language);
     compiler.is_clang = text.contains("__offload_compiler_is_clang");

@@ -20,7 +20,8 @@ use crate::{Emit, Error, Job, Optimization, tool};
 
 pub(crate) const TRIPLE: &str = "nvptx64-nvidia-cuda";
 
-const HEADERS: &[Header] = &[header!("nvptx", "__offload_assert_sink.h")];
+const HEADERS: &[Header] =
+    &[header!("nvptx", "nvptxintrin.h"), header!("nvptx", "__offload_assert_sink.h")];
 
 /// What the driver supplies to every module.
 const DRIVER_FUNCTIONS: &[&str] = &["vprintf", "malloc", "free", "__assertfail"];

@@ -78,6 +78,7 @@ artifacts! {
     GLOBALS_PTX = "kernels" "globals.c", Recipe::Ptx;
     GROUPS = "kernels" "groups.c", Recipe::Kernel(&[]);
     LANES = "kernels" "lanes.c", Recipe::Kernel(&[]), Lanes;
+    LANE_SETS = "kernels" "lane_sets.c", Recipe::Kernel(&[]), Lanes;
     LIFETIME = "kernels" "lifetime.c", Recipe::Kernel(&[]), Constructors;
     LIFETIME_PTX = "kernels" "lifetime.c", Recipe::Ptx;
     MANGLED = "kernels" "mangled.cpp", Recipe::Kernel(&[]), Cxx, Constructors;

@@ -15,6 +15,7 @@ mod host_function;
 mod init;
 mod interop;
 mod introspection;
+mod lanes;
 mod launch;
 mod launch_with_args;
 mod leaks;
@@ -79,6 +80,7 @@ pub const GROUPS: &[Group] = groups![
     launch: Everywhere,
     launch_with_args: Additions,
     work_group: Everywhere,
+    lanes: Everywhere,
     queue: Everywhere,
     event: Everywhere,
     host_function: Everywhere,
