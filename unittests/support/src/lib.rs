@@ -78,17 +78,9 @@ pub fn llvm_offload(file: &str) -> Outcome<PathBuf> {
 
 /// The folder of conda-forge's `clang-23`, which has no lld. The need is `clang-23`.
 pub fn clang_23() -> Outcome<PathBuf> {
-    named_folder("clang-23", "OFFLOAD_TEST_CLANG_23")
-}
-
-/// The folder of the `ld.lld` that goes with [`clang_23`]. The need is `lld-23`.
-pub fn lld_23() -> Outcome<PathBuf> {
-    named_folder("lld-23", "OFFLOAD_TEST_LLD_23")
-}
-
-fn named_folder(need: &str, variable: &str) -> Outcome<PathBuf> {
-    let folder = env::var_os(variable).map(PathBuf::from).filter(|folder| folder.is_dir());
-    folder.ok_or_else(|| missing(need, format!("{variable} does not name the folder of {need}")))
+    const VARIABLE: &str = "OFFLOAD_TEST_CLANG_23";
+    let folder = env::var_os(VARIABLE).map(PathBuf::from).filter(|folder| folder.is_dir());
+    folder.ok_or_else(|| missing("clang-23", format!("{VARIABLE} does not name clang 23's folder")))
 }
 
 /// The standard output of a command that has to succeed.
