@@ -11,8 +11,6 @@ mod metadata;
 #[allow(dead_code)]
 #[path = "../../plugins/cuda/src/image/mod.rs"]
 mod nvidia;
-#[path = "../../plugins/amdgpu/src/print/format.rs"]
-mod printf;
 #[allow(dead_code)]
 #[path = "../../plugins/amdgpu/src/processor.rs"]
 mod processor;
@@ -77,13 +75,13 @@ pub fn amdgpu_metadata(input: &[u8]) {
     }
 }
 
-pub fn amdgpu_printf(input: &[u8]) {
+pub fn printf(input: &[u8]) {
     let record: Vec<_> = input.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
     // SAFETY: the stream is open until it is closed here.
     unsafe {
         let out = libc::fopen(c"/dev/null".as_ptr(), c"w".as_ptr());
         assert!(!out.is_null());
-        printf::print(&record, out);
+        offload_plugin_sdk::printf::print_to(&record, out);
         libc::fclose(out);
     }
 }
@@ -95,7 +93,8 @@ pub fn spirv(input: &[u8]) {
     for kernel in &image.kernels {
         assert!(extent(kernel.parameters.as_deref().unwrap_or_default()) <= MAX_ARGUMENTS);
         let push = kernel.push;
-        let hidden = [push.arguments, push.globals, push.assert_log, push.assert_ticket];
+        let hidden =
+            [push.arguments, push.globals, push.assert_log, push.assert_ticket, push.print_ring];
         assert!(hidden.into_iter().flatten().all(|offset| offset + 8 <= push.size));
         let constants = [(0, 64), (DYNAMIC_SHARED_ID, kernel.shared_constant(100))];
         accepted(image.shared_size(kernel, &constants));

@@ -8,7 +8,7 @@ use super::data::undefined;
 use super::function::Writer;
 use super::ir::{Access, Displacement, Instruction, Op, Operand, Result, Scalar, Type, Value};
 use super::memory::{Pointer, Source};
-use super::scalar;
+use super::{print, scalar};
 
 /// The functions of prelude.slang that C may call start with this.
 const PRELUDE_PREFIX: &str = "__offload_vk_";
@@ -162,6 +162,9 @@ impl Writer<'_, '_> {
         if let Some(intrinsic) = name.strip_prefix("llvm.") {
             return self.intrinsic(intrinsic, instruction);
         }
+        if print::is_print(name) && !self.module.defines_function(name) {
+            return Ok(vec![self.print(name, &instruction.operands)?]);
+        }
         self.ensure_built_in(name)?;
         let arguments = self.all_scalars(&instruction.operands)?.concat().join(", ");
         if let Some(function) = name.strip_prefix(MATH_PREFIX) {
@@ -201,7 +204,6 @@ impl Writer<'_, '_> {
             {
                 Ok(())
             }
-            "printf" | "puts" | "putchar" => Err("calls printf, which Vulkan lacks".into()),
             "__cxa_atexit" | "atexit" => {
                 Err("has a global object with a destructor, which Vulkan kernels cannot have"
                     .into())

@@ -11,6 +11,7 @@ mod function;
 mod instruction;
 mod ir;
 mod memory;
+mod print;
 mod program;
 mod scalar;
 mod spaces;

@@ -11,8 +11,8 @@ use super::entry::Entry;
 use super::function::{self, Argument};
 use super::ir::{Module, Operand, Parameter, Result, Scalar, Type, Value};
 use super::memory::{Pointer, Source};
-use super::scalar;
 use super::spaces::Space;
+use super::{print, scalar};
 
 const PRELUDE: &str = include_str!("../../include/vulkan/prelude.slang");
 
@@ -24,7 +24,7 @@ const MAX_PUSHED: u64 = 128 - 3 * 8;
 pub fn translate(ir: &str) -> Result<(String, Manifest)> {
     let module = Module::parse(ir)?;
     let (globals, data) = Globals::lay_out(&module)?;
-    let (mut text, mut kernels) = (PRELUDE.to_owned(), Vec::new());
+    let (mut text, mut kernels) = ([PRELUDE, print::LIBRARY].concat(), Vec::new());
     for name in &module.kernels {
         let mut entry = Entry::new(&globals, kernels.len());
         let in_kernel = |cause| format!("kernel '{name}' {cause}");
@@ -49,6 +49,7 @@ pub fn translate(ir: &str) -> Result<(String, Manifest)> {
         for (_, name) in functions {
             let written = module
                 .function(name)
+                .map(print::without_doubles)
                 .and_then(|function| function::write(&mut entry, &module, &function, Vec::new()));
             written.map_err(|cause| format!("constructor or destructor '{name}' {cause}"))?;
         }
@@ -85,7 +86,7 @@ fn write_kernel<'a>(
     module: &'a Module<'a>,
     name: &str,
 ) -> Result<Signature> {
-    let function = module.function(name)?;
+    let function = print::without_doubles(module.function(name)?);
     let (mut signature, mut end) = (Signature { name: name.into(), ..Signature::default() }, 0u64);
     for Parameter { ty, align, .. } in &function.parameters {
         let offset = end.next_multiple_of(*align);
@@ -100,13 +101,15 @@ fn write_kernel<'a>(
                 .extend(matches!(leaf, Type::Pointer { .. }).then_some(bit as u32 / 8));
         });
     }
-    if end <= MAX_PUSHED {
+    // The ring for printf is one more hidden constant.
+    let is_pushed = end <= MAX_PUSHED - if print::prints(&function) { 8 } else { 0 };
+    if is_pushed {
         // An even number, so that the hidden ones are aligned.
         entry.argument_words = 2 * end.div_ceil(8) as usize;
     }
     let mut arguments = Vec::new();
     for (parameter, &(offset, _)) in function.parameters.iter().zip(&signature.parameters) {
-        let fetch = if end <= MAX_PUSHED { pushed_argument } else { buffered_argument };
+        let fetch = if is_pushed { pushed_argument } else { buffered_argument };
         arguments.push(fetch(entry, parameter, offset.into())?);
     }
     function::write(entry, module, &function, arguments)?;

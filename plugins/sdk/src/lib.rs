@@ -26,6 +26,8 @@ pub mod image;
 mod info;
 mod module;
 #[doc(hidden)]
+pub mod printf;
+#[doc(hidden)]
 pub mod spin;
 mod stream;
 

@@ -18,6 +18,7 @@ use crate::exit;
 use crate::flusher::Flusher;
 use crate::memory::{Allocation, Memory};
 use crate::module::VulkanModule;
+use crate::print::Printer;
 use crate::queues::Queues;
 use crate::rows::RowKernel;
 use crate::stream::VulkanStream;
@@ -32,6 +33,7 @@ pub struct VulkanDevice {
 /// What a device's streams and programs share.
 pub struct Gpu {
     pub queues: Queues,
+    pub printer: Arc<Printer>,
     pub memory: Arc<Memory>,
     /// The end of each loaded program's globals, by their start.
     pub program_data: Mutex<BTreeMap<Address, Address>>,
@@ -42,7 +44,8 @@ impl VulkanDevice {
     pub fn open(physical: Arc<Physical>, ordinal: usize) -> Result<Self> {
         let context = Context::new(physical)?;
         let (queues, memory) = (Queues::new(&context), Memory::new(&context)?);
-        let gpu = Arc::new(Gpu { queues, memory, program_data: Mutex::default(), context });
+        let (printer, program_data) = Default::default();
+        let gpu = Arc::new(Gpu { queues, printer, memory, program_data, context });
         let flusher = Flusher::start()?;
         exit::watch(&gpu, &flusher.list);
         Ok(Self { flusher, rows: RowKernel::new(&gpu).into(), gpu, ordinal })

@@ -17,6 +17,7 @@ mod hardware;
 mod image;
 mod memory;
 mod module;
+mod print;
 mod queues;
 mod recorder;
 mod rows;

@@ -8,11 +8,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use offload_plugin_sdk::Result;
+use offload_plugin_sdk::{Address, Result};
 
 use crate::device::Gpu;
 use crate::driver::During;
 use crate::memory::Allocation;
+use crate::print::{Ring, Tally};
 use crate::semaphore::{Point, Semaphore};
 
 const MAX_COMMANDS: usize = 256;
@@ -25,6 +26,8 @@ pub struct Recorder {
     pool: vk::CommandPool,
     /// Has one query. Null until a time is asked for.
     clock: vk::QueryPool,
+    /// Made for the first launch that may print.
+    ring: Option<Arc<Ring>>,
     open: Option<Batch>,
     /// Oldest first.
     submitted: VecDeque<Batch>,
@@ -41,6 +44,8 @@ pub struct Batch {
     pub bound: vk::Pipeline,
     /// Memory that its commands use, which goes when it has finished.
     pub kept: Vec<Arc<Allocation>>,
+    /// Present if one of its launches may print.
+    tally: Option<Arc<Tally>>,
     waits: Vec<Point>,
     length: usize,
 }
@@ -56,6 +61,7 @@ impl Recorder {
             pool: unsafe { gpu.context.create_command_pool(&info, None) }
                 .during("vkCreateCommandPool")?,
             clock: vk::QueryPool::null(),
+            ring: None,
             open: None,
             submitted: VecDeque::new(),
             spare: Vec::new(),
@@ -89,17 +95,32 @@ impl Recorder {
         Ok(batch)
     }
 
+    /// Readies the open batch for a launch that may print, and returns the address of its ring.
+    pub fn prepare_to_print(&mut self) -> Result<Address> {
+        let ring = self.ring.clone().map_or_else(|| Ring::new(&self.gpu.memory), Ok)?;
+        let address = self.ring.insert(ring.clone()).address();
+        if self.open.as_ref().is_none_or(|batch| batch.tally.is_none()) {
+            let tally = Tally::new(ring, &self.gpu.memory)?;
+            self.open_batch()?.tally = Some(tally);
+        }
+        Ok(address)
+    }
+
+    fn open_batch(&mut self) -> Result<&mut Batch> {
+        let batch = match self.open.take() {
+            Some(batch) => batch,
+            None => self.begin()?,
+        };
+        Ok(self.open.insert(batch))
+    }
+
     /// Makes later commands wait.
     pub fn wait_for(&mut self, point: &Point) -> Result<()> {
         // A wait comes before all the commands of its batch.
         if self.open.as_ref().is_some_and(|batch| batch.length > 0) {
             self.submit()?;
         }
-        let batch = match self.open.take() {
-            Some(batch) => batch,
-            None => self.begin()?,
-        };
-        self.open.insert(batch).waits.push(point.clone());
+        self.open_batch()?.waits.push(point.clone());
         Ok(())
     }
 
@@ -163,12 +184,18 @@ impl Recorder {
     }
 
     fn try_submit(&mut self, batch: &mut Batch) -> Result<()> {
+        let end = Point { value: self.last + 1, ..self.end() };
+        if let Some(tally) = &batch.tally {
+            self.barrier(batch, Stage::empty(), Access::empty());
+            // SAFETY: the batch is recording, and keeps the tally.
+            unsafe { tally.record(&self.gpu.context, batch.commands) };
+            self.gpu.printer.expect(end.clone(), tally.clone());
+        }
         // Also orders the next batch after this one.
         self.barrier(batch, Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
         // SAFETY: the batch is recording.
         unsafe { self.gpu.context.end_command_buffer(batch.commands) }
             .during("vkEndCommandBuffer")?;
-        let end = Point { value: self.last + 1, ..self.end() };
         let queue = self.gpu.queues.choose(self.queue, &end)?;
         if std::mem::replace(&mut self.queue, queue) != queue {
             batch.waits.push(self.end());
@@ -200,6 +227,7 @@ impl Recorder {
             commands,
             bound: vk::Pipeline::null(),
             kept: Vec::new(),
+            tally: None,
             waits: Vec::new(),
             length: 0,
         })
@@ -246,6 +274,12 @@ impl Drop for Recorder {
         unsafe {
             self.gpu.context.destroy_command_pool(self.pool, None);
             self.gpu.context.destroy_query_pool(self.clock, None);
+        }
+        if self.ring.take().is_some() {
+            self.gpu.printer.print_finished();
+            // The ring has a block of its own, which these hold on to.
+            (self.open, self.submitted) = Default::default();
+            self.gpu.memory.trim();
         }
     }
 }

@@ -15,6 +15,7 @@ use crate::context::Context;
 use crate::driver::During;
 use crate::exit;
 use crate::memory::Allocation;
+use crate::print::Printer;
 
 pub struct Semaphore {
     pub raw: vk::Semaphore,
@@ -36,6 +37,7 @@ pub struct VulkanMarker {
     pub point: Point,
     /// Receives the device's clock.
     pub time: Option<Arc<Allocation>>,
+    pub printer: Arc<Printer>,
 }
 
 impl Semaphore {
@@ -119,11 +121,13 @@ impl VulkanMarker {
 
 impl Marker for VulkanMarker {
     fn is_reached(&self) -> Result<bool> {
-        self.point.is_reached()
+        self.printer.conclude(self.point.is_reached())
     }
 
     fn wait(&self) -> Result<()> {
-        self.point.semaphore.wait(self.point.value)
+        let outcome = self.point.semaphore.wait(self.point.value);
+        self.printer.print_finished();
+        outcome
     }
 
     fn milliseconds_since(&self, start: &dyn Marker) -> Result<f64> {

@@ -134,7 +134,15 @@ impl Stream for VulkanStream {
         let pipeline = kernel.pipeline(launch.group_size, launch.dynamic_shared)?;
         let mut push = self.arguments.lock();
         let staged = self.marshal(kernel, launch, &mut push)?;
+        let print_ring = kernel.described().push.print_ring;
+        if print_ring.is_some() {
+            self.gpu.printer.keep_up();
+        }
         self.record(|recorder| {
+            if let Some(offset) = print_ring {
+                let ring = recorder.prepare_to_print()? as u64;
+                push[offset..offset + 8].copy_from_slice(&ring.to_ne_bytes());
+            }
             let (batch, context) = (recorder.next()?, &self.gpu.context);
             let [x, y, z] = launch.groups;
             // SAFETY: the batch is recording, and the caller's promise covers the launch.
@@ -187,7 +195,8 @@ impl Stream for VulkanStream {
 
 impl Timeline for VulkanStream {
     fn is_idle(&self) -> Result<bool> {
-        let is_idle = self.semaphore.has_reached(self.recorded.load(Ordering::Acquire))?;
+        let recorded = self.recorded.load(Ordering::Acquire);
+        let is_idle = self.gpu.printer.conclude(self.semaphore.has_reached(recorded))?;
         if !is_idle
             && let Some(mut recorder) = self.shared.recorder.try_lock()
             && recorder.has_open_batch()
@@ -206,7 +215,7 @@ impl Timeline for VulkanStream {
             time.iter().try_for_each(|time| recorder.write_time(time))?;
             recorder.submit().map(|()| recorder.end())
         })?;
-        Ok(Arc::new(VulkanMarker { point, time }))
+        Ok(Arc::new(VulkanMarker { point, time, printer: self.gpu.printer.clone() }))
     }
 
     fn wait_for(&self, marker: &Arc<dyn Marker>) -> Result<()> {

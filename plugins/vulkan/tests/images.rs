@@ -9,6 +9,7 @@ use offload_plugin_sdk::image::Contents;
 use offload_plugin_sdk::{Errc, Parameter};
 use offload_plugin_vulkan::inspect;
 use offload_test_support::{Outcome, Stop, missing, output_of, run, tool, trial};
+use offload_vulkan_image::{Capability, Image};
 
 macro_rules! trials {
     ($($test:ident),* $(,)?) => { vec![$(trial(stringify!($test), $test)),*] };
@@ -19,6 +20,7 @@ fn main() -> ExitCode {
         c_is_described_as_c_lays_it_out,
         program_may_have_only_globals,
         c_outside_the_subset_is_refused,
+        printf_asks_no_more_of_a_device,
         glsl_is_described_by_its_types,
         shaders_that_break_the_conventions_are_refused,
         shaders_are_for_vulkan_alone,
@@ -121,7 +123,10 @@ fn c_outside_the_subset_is_refused() -> Outcome {
         ("*p = fib(*p);", "'fib', which is recursive"),
         ("*p = elsewhere(1);", "'elsewhere', which is not defined"),
         ("(*(void (**)(void))p)();", "function pointer"),
-        ("printf(\"%d\", *p);", "printf"),
+        (
+            "int __attribute__((vector_size(8))) v = {*p}; printf(\"%d\", v);",
+            "no number or pointer",
+        ),
         ("*p = sin(*p);", "sin for a double"),
         ("*p = erff(*p);", "erff"),
         ("((volatile char *)__builtin_alloca(*p))[1] = 2;", "variable-length array"),
@@ -132,6 +137,30 @@ fn c_outside_the_subset_is_refused() -> Outcome {
         let said = try_build("k.c", &source, "vulkan")?.expect_err(body);
         assert!(said.contains("kernel 'k'") && said.contains(reason), "{body}: {said}");
     }
+    Ok(())
+}
+
+fn printf_asks_no_more_of_a_device() -> Outcome {
+    let source = r#"
+        #include <assert.h>
+        #include <gpuintrin.h>
+        #include <stdio.h>
+        struct Words { unsigned at[26]; };
+        int global;
+        __gpu_kernel void quiet(struct Words w) { assert(w.at[25] != global); }
+        __gpu_kernel void loud(struct Words w) { assert(w.at[25]); printf("%u\n", w.at[0]); }
+        __gpu_kernel void floats(const char *text, float x, int i, unsigned long wide) {
+          if (i > 3)
+            printf("%s %f %f %f %f\n", text, x, -x, __builtin_fabsf(x), 0.1);
+          printf("%f %f %f %f\n", i ? 1.f : 2.f, (float)(i & 7), (float)(wide % 4), i ? x : 0.f);
+        }"#;
+    let image = Image::read(&build("k.c", source)?)?;
+    for capability in [Capability::Float64, Capability::Int64Atomics, Capability::Int8] {
+        assert!(!image.capabilities().contains(&capability), "{capability:?}");
+    }
+    let [quiet, loud] = [0, 1].map(|index| image.kernels[index].push);
+    assert_eq!((quiet.size, quiet.arguments, quiet.print_ring), (128, None, None));
+    assert!(loud.size <= 128 && loud.print_ring.is_some(), "{loud:?}");
     Ok(())
 }
 

@@ -86,6 +86,7 @@ artifacts! {
     NVCC_FATBIN = "kernels" "nvcc.cu", Recipe::Nvcc("-fatbin");
     POINTERS = "kernels" "pointers.c", Recipe::Kernel(&[]);
     PRINT = "kernels" "print.c", Recipe::Kernel(&[]), Printf, Asserts;
+    PRINT_LIFETIME = "kernels" "print_lifetime.c", Recipe::Kernel(&[]), Printf, Constructors;
     TRAP = "kernels" "trap.c", Recipe::Kernel(&[]), Traps;
     WAITING = "kernels" "waiting.c", Recipe::Kernel(&[]), WaitingKernels;
     WIDE_ARGUMENTS = "kernels" "wide_arguments.c", Recipe::Kernel(&[]), WideArguments;
@@ -108,8 +109,6 @@ const HEADER: &str = include_str!("../include/offload/OffloadAPI.h");
 pub fn all_for(targets: &[String]) -> impl Iterator<Item = (&'static Artifact, &str)> {
     ALL.iter().flat_map(move |artifact| {
         let targets = targets.iter().map(String::as_str);
-        let targets =
-            targets.filter(|&t| t != "vulkan" || !artifact.needs.contains(&Feature::Printf));
         let targets: Vec<_> = match artifact.recipe {
             Recipe::Client(_) => vec![HOST_TARGET],
             Recipe::Ptx | Recipe::Fatbin | Recipe::Nvcc(_) => {

@@ -41,7 +41,7 @@ pub enum Feature {
 }
 
 /// The documented limits of the built-in plugins, by the kind of device that starts a trial's name.
-const LIMITS: &[(&str, &[Feature])] = &[("vulkan", &[Feature::Printf, Feature::MemoryFaults])];
+const LIMITS: &[(&str, &[Feature])] = &[("vulkan", &[Feature::MemoryFaults])];
 
 impl Device {
     pub fn has(&self, feature: Feature) -> bool {

@@ -3,12 +3,11 @@
 //! # Threading
 //! One thread reads the ring at a time. Its lock is held while it prints, to keep the records in order.
 
-mod format;
 mod ring;
 
 use std::sync::OnceLock;
 
-use offload_plugin_sdk::{Address, Result};
+use offload_plugin_sdk::{Address, Result, printf};
 use parking_lot::Mutex;
 
 use crate::hardware::Hardware;
@@ -17,11 +16,6 @@ use ring::PrintRing;
 
 /// An image that defines this needs the ring.
 pub const PRINTF_SYMBOL: &str = "__offload_printf_v1";
-
-unsafe extern "C" {
-    /// The C library's stream, so that the text keeps its order with what a C program prints.
-    static stdout: *mut libc::FILE;
-}
 
 /// A device's ring, which is made for the first image that prints.
 #[derive(Default)]
@@ -64,13 +58,6 @@ impl Printer {
     #[cold]
     fn print(&self, ring: &PrintRing) {
         let _reading = self.reading.lock();
-        // SAFETY: the standard output is a stream.
-        let print = |record: &[u64]| unsafe { format::print(record, stdout) };
-        // SAFETY: as above.
-        let flush = || _ = unsafe { libc::fflush(stdout) };
-        let dropped = ring.drain(print, flush, || fault::check().is_err());
-        if dropped > 0 {
-            eprintln!("offload: {dropped} calls of printf were lost, because the buffer was full");
-        }
+        printf::report_lost(ring.drain(|| fault::check().is_err()));
     }
 }

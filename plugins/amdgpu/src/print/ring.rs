@@ -11,6 +11,8 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use offload_plugin_sdk::printf;
+
 const WORDS: u64 = 1 << 19;
 
 /// Starts out as zeros.
@@ -39,12 +41,7 @@ impl PrintRing {
     ///
     /// Finished work's records may lie behind one that a running kernel is still writing. That takes
     /// a moment, unless the kernel `is_dead`.
-    pub fn drain(
-        &self,
-        print: impl Fn(&[u64]),
-        flush: impl Fn(),
-        is_dead: impl Fn() -> bool,
-    ) -> u64 {
+    pub fn drain(&self, is_dead: impl Fn() -> bool) -> u64 {
         let word = |at: u64| &self.words[(at % WORDS) as usize];
         let (mut next, end) =
             (self.freed.load(Ordering::Relaxed), self.reserved.load(Ordering::Acquire));
@@ -58,13 +55,13 @@ impl PrintRing {
                     let after = next + length.min(end - next).min(WORDS);
                     record.clear();
                     record.extend((next..after).map(|at| word(at).swap(0, Ordering::Relaxed)));
-                    print(&record[1..]);
+                    printf::print(&record[1..]);
                     next = after;
                 }
             }
         }
         // Other threads take an empty ring to mean that the text is out.
-        flush();
+        printf::flush();
         self.freed.store(next, Ordering::Release);
         let dropped = self.dropped.load(Ordering::Relaxed);
         dropped.wrapping_sub(self.reported.swap(dropped, Ordering::Relaxed))

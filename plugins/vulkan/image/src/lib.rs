@@ -36,6 +36,8 @@ pub mod hidden {
     pub const GLOBALS: &str = "offload_globals";
     pub const ASSERT_LOG: &str = "offload_assert_log";
     pub const ASSERT_TICKET: &str = "offload_assert_ticket";
+    /// A change to the ring or to its records gets a new name.
+    pub const PRINT_RING: &str = "offload_print_ring_v1";
 }
 
 /// A module that has been checked.
@@ -72,6 +74,7 @@ pub struct PushConstants {
     pub globals: Option<usize>,
     pub assert_log: Option<usize>,
     pub assert_ticket: Option<usize>,
+    pub print_ring: Option<usize>,
 }
 
 /// What decides a group's size along one axis.

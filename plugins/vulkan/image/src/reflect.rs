@@ -216,6 +216,7 @@ impl<'a> Reflection<'a> {
                 }
                 Some(hidden::ASSERT_LOG) => &mut push.assert_log,
                 Some(hidden::ASSERT_TICKET) => &mut push.assert_ticket,
+                Some(hidden::PRINT_RING) => &mut push.print_ring,
                 _ => {
                     direct.push(member);
                     continue;

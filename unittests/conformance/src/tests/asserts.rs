@@ -1,4 +1,4 @@
-//! Device asserts, and `printf`.
+//! Device asserts.
 
 use crate::prelude::*;
 
@@ -15,9 +15,6 @@ pub const TESTS: &[Test] = tests![Device:
     without_a_queue,
     other_queues_are_not_blamed,
     destroyed_queue_passes_no_failure_on,
-    printf_from_each_work_item: Alone,
-    printf_conversions: Alone,
-    printf_before_a_failure: Alone,
 ];
 
 /// Launches 2 groups of 16, whose even work-items fail if `fails`.
@@ -161,26 +158,4 @@ fn destroyed_queue_passes_no_failure_on(d: &Device) {
         fail_one(&queue, &program, 9);
         eventually(|| queue.is_empty());
     }
-}
-
-fn printf_from_each_work_item(d: &Device) {
-    let (queue, program) = (d.queue(), d.program(&PRINT));
-    queue.launch(program.kernel("print_ids"), shape(3, 10), &[]);
-    queue.sync();
-    let mut lines: Vec<_> = standard_output().lines().map(String::from).collect();
-    lines.sort();
-    assert_eq!(lines, Vec::from_iter((0..30).map(|i| format!("group {} item {}", i / 10, i % 10))));
-}
-
-fn printf_conversions(d: &Device) {
-    let (queue, program) = (d.queue(), d.program(&PRINT));
-    queue.launch(program.kernel("print_values"), ONE, &args![42i32, 0x1234_5678_9abc_u64, 2.5f64]);
-    queue.event().sync();
-    assert_eq!(standard_output(), "42|  -42|123456789abc|2.500|x|text|100%\nno conversions\n");
-}
-
-fn printf_before_a_failure(d: &Device) {
-    let program = d.program(&PRINT);
-    program.kernel("print_then_fail").try_run(ONE, &args![3u32]).fails_with(Errc::DEVICE_ASSERT);
-    assert_eq!(standard_output(), "last words 3\n");
 }

@@ -24,6 +24,7 @@ mod memory;
 mod nvidia_images;
 mod pair;
 mod pitched;
+mod printf;
 mod process;
 mod program;
 mod queue;
@@ -86,6 +87,7 @@ pub const GROUPS: &[Group] = groups![
     host_function: Everywhere,
     timing: Additions,
     asserts: Additions,
+    printf: Additions,
     faults: Additions,
     handles: Everywhere,
     process: Everywhere,

@@ -16,6 +16,7 @@ pub const TESTS: &[Test] = tests![Device:
     math_functions_at_their_edges,
     locks_order_plain_accesses,
     rectangles_of_many_rows,
+    image_of_the_first_release_runs,
     glsl_kernel,
     fixed_group_size_is_enforced,
     slang_kernels,
@@ -128,6 +129,16 @@ fn rectangles_of_many_rows(d: &Device) {
             check(&pattern.repeat(data.len() / period));
         }
     }
+}
+
+fn image_of_the_first_release_runs(d: &Device) {
+    let program = d.load(include_bytes!("../../kernels/vulkan/manifest1.spv")).unwrap();
+    let data = d.upload(&[1u32, 2, 3, 4]);
+    let arguments = |padding: u8| [&args![&data][..], &[padding; 96]].concat();
+    program.kernel("reverse").run(shape(1, 4), &arguments(1));
+    assert_eq!(data.read(), [16, 13, 10, 7]);
+    assert_eq!(program.global::<u32>("offset").read(), [4]);
+    program.kernel("reverse").try_run(shape(1, 4), &arguments(0)).fails_with(Errc::DEVICE_ASSERT);
 }
 
 fn glsl_kernel(d: &Device) {

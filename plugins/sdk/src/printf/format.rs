@@ -1,4 +1,4 @@
-//! Prints one record: a format, then a word for each `*` and each value, with texts in place.
+//! Prints one record.
 //!
 //! The C library formats each conversion by itself. It never sees the kernel's own format, only one
 //! that is rebuilt here to fit the value passed.
@@ -8,14 +8,14 @@ use std::slice::Iter;
 
 use libc::{FILE, fprintf};
 
-/// What may stand between `%` and the conversion. `__offload_pack` reads formats the same way.
+/// What may stand between `%` and the conversion. Kernels read formats the same way.
 const MODIFIERS: &[u8] = b"-+ #.0123456789*hlLjzt";
 /// The C library would take gigabytes for a width or precision that is garbage.
 const MAX_FIELD: u32 = 1 << 16;
 
 /// # Safety
 /// `out` is an open stream.
-pub unsafe fn print(record: &[u64], out: *mut FILE) {
+pub unsafe fn print_to(record: &[u64], out: *mut FILE) {
     let mut words = record.iter();
     let format = text(&mut words);
     let mut rest = format.as_bytes();
@@ -124,7 +124,7 @@ mod tests {
         // SAFETY: the stream writes into the buffer, and is closed before that is read.
         unsafe {
             let out = libc::fmemopen(buffer.as_mut_ptr().cast(), buffer.len(), c"w".as_ptr());
-            print(&[&packed(format), arguments].concat(), out);
+            print_to(&[&packed(format), arguments].concat(), out);
             libc::fclose(out);
         }
         std::ffi::CStr::from_bytes_until_nul(&buffer).unwrap().to_str().unwrap().into()
