@@ -10,7 +10,7 @@ use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn Error>>;
 
@@ -32,8 +32,8 @@ struct Arguments {
 enum Command {
     /// List the devices, and say why a back end has none
     Info(info::Arguments),
-    /// Build a gpuintrin.h source in C or C++ into an image
-    Cc(cc::Arguments),
+    /// Build kernels in C, C++ or LLVM IR into an image
+    Cc(Box<cc::Arguments>),
     /// Show an image's targets, kernels and globals, without a device
     Inspect(inspect::Arguments),
     /// Run the conformance suite on the devices found, a plugin's included
@@ -45,7 +45,7 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(Arguments::parse_from(cc::respell(std::env::args_os())).command) {
+    match run(&Arguments::command().get_matches_from(cc::respell(std::env::args_os()))) {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&*error) => ExitCode::SUCCESS,
         Err(error) => match error.downcast::<clap::Error>() {
@@ -58,11 +58,12 @@ fn main() -> ExitCode {
     }
 }
 
-fn run(command: Command) -> Result<ExitCode> {
+fn run(matches: &ArgMatches) -> Result<ExitCode> {
     let mut out = io::BufWriter::new(io::stdout());
-    match command {
+    let (_, own_matches) = matches.subcommand().expect("clap requires a subcommand");
+    match Arguments::from_arg_matches(matches)?.command {
         Command::Info(arguments) => info::run(arguments, &mut out)?,
-        Command::Cc(arguments) => cc::run(arguments, &mut out)?,
+        Command::Cc(arguments) => cc::run(&arguments, own_matches, &mut out)?,
         Command::Inspect(arguments) => inspect::run(arguments, &mut out)?,
         Command::Completions(arguments) => completions::run(arguments, &mut out)?,
         Command::Conformance(arguments) => return Ok(conformance::run(*arguments)),

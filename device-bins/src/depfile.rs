@@ -1,4 +1,4 @@
-//! Make's rules of dependencies, which compilers write and build systems read.
+//! Reads the rules of dependencies that compilers write for make.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;

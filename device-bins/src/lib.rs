@@ -10,6 +10,7 @@
 //! ```
 
 mod amdgpu;
+mod clang;
 mod depfile;
 mod error;
 mod front;
@@ -19,6 +20,7 @@ mod job;
 mod nvidia;
 mod options;
 mod parallel;
+mod passed;
 mod source;
 mod target;
 mod tool;

@@ -2,7 +2,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use crate::Error;
+use crate::{Error, passed};
 
 /// How to compile. Start from [`Options::default`] and set fields.
 #[derive(Clone, Debug, Default)]
@@ -56,7 +56,7 @@ impl Options {
                 )));
             }
         }
-        Ok(())
+        self.compiler_flags.iter().try_for_each(|flag| passed::check(flag))
     }
 
     /// `-U` and `-D`, each joined to its value.

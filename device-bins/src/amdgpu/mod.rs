@@ -5,17 +5,19 @@ mod gfx;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::path::Path;
-use std::process::Command;
+use std::path::PathBuf;
 
 pub(crate) use gfx::Gfx;
 
+use crate::clang::{self, Needs};
 use crate::front::{self, Front, symbols};
 use crate::gpu::{self, header};
 use crate::job::Header;
-use crate::{Error, Job, Optimization, tool};
+use crate::{Error, Job, Optimization};
 
 pub(crate) const TRIPLE: &str = "amdgcn-amd-amdhsa";
+
+const CLANG: Needs = Needs { oldest: 21, back_end: Some("amdgcn"), lld: true };
 
 const HEADERS: &[Header] = &[
     header!("amdgcn", "amdgpuintrin.h"),
@@ -28,14 +30,10 @@ const HEADERS: &[Header] = &[
 const MATH: &str = "__ocml_";
 
 pub(crate) fn compile(job: &Job, gfx: Gfx) -> Result<Vec<u8>, Error> {
-    let clang = tool::gpu_clang(job)?;
-    let linker = job.run(Command::new(&clang).arg("-print-prog-name=ld.lld"))?;
-    if !Path::new(String::from_utf8_lossy(&linker).trim_end()).is_absolute() {
-        return Err(job.missing(
-            "ld.lld",
-            "install the lld that goes with your clang (the lld-22 package on Debian and Ubuntu)",
-        ));
-    }
+    clang::build_with(job, &CLANG, |clang| make_code_object(job, clang, gfx))
+}
+
+fn make_code_object(job: &Job, clang: PathBuf, gfx: Gfx) -> Result<Vec<u8>, Error> {
     let front = Front::new(job, clang, clang_flags(job, gfx));
     let module = gpu::module(&front, HEADERS, &[])?;
     let mut libraries = gpu::cxx_runtime(&front, &module)?;

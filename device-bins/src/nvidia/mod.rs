@@ -7,18 +7,21 @@ mod toolkit;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use listing::Listing;
 pub(crate) use sm::Sm;
 
+use crate::clang::{self, Needs};
 use crate::front::{self, Front, symbols};
 use crate::gpu::{self, header};
 use crate::job::Header;
-use crate::{Emit, Error, Job, Optimization, tool};
+use crate::{Emit, Error, Job, Optimization};
 
 pub(crate) const TRIPLE: &str = "nvptx64-nvidia-cuda";
+
+const CLANG: Needs = Needs { oldest: 20, back_end: Some("nvptx64"), lld: false };
 
 const HEADERS: &[Header] =
     &[header!("nvptx", "nvptxintrin.h"), header!("nvptx", "__offload_assert_sink.h")];
@@ -35,16 +38,16 @@ const BUFFER_ALIGNMENT: usize = 16;
 
 /// Returns one image, or if `portable`, the PTX after the cubin so that newer GPUs can run it.
 pub(crate) fn compile(job: &Job, sm: Sm, portable: bool) -> Result<Vec<Vec<u8>>, Error> {
-    let ptx = make_ptx(job, sm)?;
+    let ptx = clang::build_with(job, &CLANG, |clang| make_ptx(job, clang, sm))?;
     let ptxas = match job.options.emit {
         Some(Emit::Ptx) => return Ok(vec![ptx.into()]),
-        Some(Emit::Cubin) => toolkit::ptxas(sm).ok_or_else(|| {
+        Some(Emit::Cubin) => toolkit::ptxas(job, sm).ok_or_else(|| {
             job.missing(
                 "a ptxas that knows this GPU",
                 "install the CUDA toolkit and put its bin directory on PATH, or pass --emit ptx",
             )
         })?,
-        None => match toolkit::ptxas(sm) {
+        None => match toolkit::ptxas(job, sm) {
             Some(ptxas) => ptxas,
             None => {
                 job.note(format!(
@@ -59,8 +62,8 @@ pub(crate) fn compile(job: &Job, sm: Sm, portable: bool) -> Result<Vec<Vec<u8>>,
     Ok(if portable && job.options.emit.is_none() { vec![cubin, ptx.into()] } else { vec![cubin] })
 }
 
-fn make_ptx(job: &Job, sm: Sm) -> Result<String, Error> {
-    let front = Front::new(job, tool::gpu_clang(job)?, clang_flags(job, sm));
+fn make_ptx(job: &Job, clang: PathBuf, sm: Sm) -> Result<String, Error> {
+    let front = Front::new(job, clang, clang_flags(job, sm));
     let module = gpu::module(&front, HEADERS, &[])?;
     let mut command = front.compile(&module)?;
     command.args(gpu::cxx_runtime(&front, &module)?);

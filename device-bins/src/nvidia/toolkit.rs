@@ -5,18 +5,16 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use super::Sm;
-use crate::tool;
+use crate::{Job, tool};
 
 const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 const USUAL_ROOTS: [&str; 3] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"];
 
 /// The first `ptxas` that knows `sm`.
-pub(super) fn ptxas(sm: Sm) -> Option<PathBuf> {
+pub(super) fn ptxas(job: &Job, sm: Sm) -> Option<PathBuf> {
     let in_toolkits = roots().map(|root| root.join("bin/ptxas"));
     tool::find("ptxas").into_iter().chain(in_toolkits).find(|ptxas| {
-        Command::new(ptxas)
-            .arg("--help")
-            .output()
+        job.attempt(Command::new(ptxas).arg("--help"))
             .is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains(&format!("'{sm}'")))
     })
 }

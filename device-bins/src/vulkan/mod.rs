@@ -14,20 +14,24 @@ mod memory;
 mod print;
 mod program;
 mod scalar;
+mod shader;
 mod spaces;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::Command;
 
 use offload_vulkan_image::Image;
 
+use crate::clang::{self, Needs};
 use crate::front::Front;
 use crate::gpu::{self, header};
 use crate::job::Header;
-use crate::unit::Unit;
 use crate::{Error, Job, Language, Optimization, tool};
 
 pub(crate) const TRIPLE: &str = "spirv-unknown-vulkan";
+
+const CLANG: Needs = Needs { oldest: 22, back_end: None, lld: false };
 
 const HEADERS: &[Header] =
     &[header!("vulkan", "spirvintrin.h"), header!("vulkan", "__offload_assert_log.h")];
@@ -37,12 +41,8 @@ const OUTPUT: &str = "image.spv";
 pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
     let source = &job.sources[0];
     let bytes = match source.language {
-        Language::Glsl => compile_glsl(job, source)?,
-        Language::Slang => {
-            let debug = job.options.debug.then_some("-g1");
-            job.run(slangc(job)?.args(debug).args(preprocessor_flags(job)).arg(&source.path))?;
-            job.read(OUTPUT)?
-        }
+        Language::Glsl => shader::compile_glsl(job, source)?,
+        Language::Slang => shader::compile_slang(job, source)?,
         _ => compile_c(job)?,
     };
     // What could never load does not count as built.
@@ -52,8 +52,8 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
 
 fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
     let mut slangc = slangc(job)?;
-    let (slang, manifest) =
-        program::translate(&inlined_module(job)?).map_err(|cause| refused(job, cause))?;
+    let module = clang::build_with(job, &CLANG, |clang| inlined_module(job, clang))?;
+    let (slang, manifest) = program::translate(&module).map_err(|cause| refused(job, cause))?;
     slangc.args(["-fp-mode", "precise", "-capability", "vk_mem_model"]);
     // Its warnings are about text that the user never sees.
     job.run_quietly(slangc.arg(job.write("image.slang", slang)?))?;
@@ -66,9 +66,9 @@ fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
         .map_err(|cause| refused(job, cause))
 }
 
-fn inlined_module(job: &Job) -> Result<String, Error> {
+fn inlined_module(job: &Job, clang: PathBuf) -> Result<String, Error> {
     let flags = ["--target=spirv64-unknown-unknown", "-nogpulib", "-fno-discard-value-names"];
-    let front = Front::new(job, tool::gpu_clang(job)?, flags.map(OsString::from).into());
+    let front = Front::new(job, clang, flags.map(OsString::from).into());
     let level = (job.options.optimization == Optimization::O0).then_some("-O1");
 
     let mut flags = vec!["-fconvergent-functions", "-fno-threadsafe-statics"];
@@ -98,34 +98,6 @@ fn slangc(job: &Job) -> Result<Command, Error> {
     // That lane operations add to the profile is no news.
     command.args(["-warnings-disable", "41012", "-o"]).arg(job.scratch(OUTPUT));
     Ok(command)
-}
-
-fn compile_glsl(job: &Job, source: &Unit) -> Result<Vec<u8>, Error> {
-    let glslang =
-        ["glslang", "glslangValidator"].into_iter().find_map(tool::find).ok_or_else(|| {
-            job.missing("glslang", "install it (the glslang-tools package on Debian and Ubuntu)")
-        })?;
-    let mut command = Command::new(glslang);
-    command.args(["--quiet", "--target-env", "vulkan1.2", "-S", "comp"]);
-    command.args(job.options.debug.then_some("-g")).args(preprocessor_flags(job));
-    command.arg("-o").arg(job.scratch(OUTPUT)).arg(&source.path);
-    let mut output = job.attempt(&mut command)?;
-    // Its messages are on the standard output, and the first line is the file's name.
-    if !output.status.success() || output.stdout.trim_ascii().contains(&b'\n') {
-        output.stderr.splice(..0, output.stdout.drain(..));
-    }
-    job.accept(&command, output)?;
-    job.read(OUTPUT)
-}
-
-/// `-I`, `-U` and `-D`, each joined to its value.
-fn preprocessor_flags(job: &Job) -> impl Iterator<Item = OsString> {
-    let includes = job
-        .options
-        .include_dirs
-        .iter()
-        .map(|dir| OsString::from_iter(["-I".as_ref(), dir.as_os_str()]));
-    includes.chain(job.options.macro_flags())
 }
 
 fn refused(job: &Job, cause: impl std::fmt::Display) -> Error {
