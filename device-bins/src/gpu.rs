@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 
 use crate::front::{self, Front, symbols};
+use crate::import::text::Head;
 use crate::job::Header;
-use crate::unit::debug_prefix_map;
-use crate::{Error, Language};
+use crate::unit::{Unit, debug_prefix_map};
+use crate::{Error, Language, import};
 
 macro_rules! header {
     ($dir:literal, $name:literal) => {
@@ -62,11 +63,32 @@ pub(crate) fn module(
         headers.into(),
     ]);
     flags.extend(own_flags.iter().map(OsString::from));
-    let modules = front.translate(front.job.sources, |source| {
+    let flags = |source: &Unit| {
         let cxx = if source.language == Language::Cxx { CXX } else { &[] };
         flags.iter().cloned().chain(cxx.iter().map(OsString::from)).collect()
-    })?;
-    front.link(modules)
+    };
+    let sources = front.job.sources.iter().filter(|source| source.language != Language::Ir);
+    let modules = import::complete(front, front.translate(sources, flags)?, flags)?;
+    let is_linked = modules.len() > 1;
+    let module = front.link(modules)?;
+    Ok(if is_linked {
+        module.lines().map(|line| make_private(line) + "\n").collect()
+    } else {
+        module
+    })
+}
+
+/// Once the sources are linked, no more callers can come. A function that stayed exported would stay
+/// in the image after it is inlined, where AMD's back end warns of the shared memory that it uses.
+fn make_private(line: &str) -> String {
+    match Head::parse(line) {
+        Some(mut head) if head.symbol.is_sole_definition() && !head.is_kernel() => {
+            head.before.retain(|word| !["hidden", "protected", "dso_local"].contains(word));
+            head.before.insert(1, "internal");
+            head.print()
+        }
+        _ => line.into(),
+    }
 }
 
 /// The flags that link the C++ runtime, if the module uses it. It is not always there, because it

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::sync::{Mutex, MutexGuard};
 
@@ -193,10 +193,12 @@ impl<'a> Job<'a> {
         for source in self.sources {
             // IR has no such file.
             let files = depfile::read(&fs::read(self.depfile(source)).unwrap_or_default());
+            // Compilers respell paths.
+            let real = |file: &Path| file.canonicalize().unwrap_or_else(|_| file.to_owned());
+            let (scratch, itself) = (real(self.scratch.path()), real(&source.path));
             let is_header = |file: &PathBuf| {
-                !file.starts_with(self.scratch.path())
-                    && *file != source.path
-                    && *file != source.name
+                let file = real(file);
+                !file.starts_with(&scratch) && file != itself
             };
             report.headers.extend(files.into_iter().filter(is_header));
         }

@@ -1,4 +1,4 @@
-//! Builds `gpuintrin.h` sources, in C or C++, into an image for one or several targets.
+//! Builds `gpuintrin.h` sources in C or C++, and modules of LLVM IR, into an image for one or several targets.
 //!
 //! ```no_run
 //! use offload_device_bins::{Options, Target, build};
@@ -16,6 +16,7 @@ mod error;
 mod front;
 mod gpu;
 mod host;
+mod import;
 mod job;
 mod nvidia;
 mod options;

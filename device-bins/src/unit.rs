@@ -48,6 +48,12 @@ impl Unit {
         sources.iter().zip(&languages).enumerate().map(unit).collect()
     }
 
+    /// C that `offload cc` wrote itself.
+    pub fn generated(path: PathBuf) -> Self {
+        let (name, standard) = (path.clone(), "gnu17".into());
+        Self { name, path, language: Language::C, number: usize::MAX, is_copy: true, standard }
+    }
+
     /// The flags of gcc and clang that differ from one source to the next.
     pub fn flags(&self) -> Vec<OsString> {
         let mut flags = vec![format!("-std={}", self.standard).into()];

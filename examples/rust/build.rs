@@ -7,7 +7,6 @@ use offload_device_bins::{Emit, Error, Options, Target, build};
 const TARGETS: [&str; 3] = ["host", "sm_80", "gfx11-generic"];
 
 fn main() {
-    println!("cargo::rerun-if-changed=kernels.c");
     if let Err(error) = build_image() {
         error.to_string().lines().for_each(|line| println!("cargo::error={line}"));
     }
@@ -27,6 +26,9 @@ fn build_image() -> Result<(), Box<dyn std::error::Error>> {
             built => break built?,
         }
     };
+    for file in &image.files_read {
+        println!("cargo::rerun-if-changed={}", file.display());
+    }
     for line in image.diagnostics.iter().flat_map(|diagnostic| diagnostic.lines()) {
         println!("cargo::warning={line}");
     }

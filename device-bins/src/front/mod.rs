@@ -14,6 +14,7 @@ use crate::{Error, Job};
 
 /// Leaves the IR as it is. Unlike `-O0`, that does not mark it as never to be optimised.
 pub(crate) const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
+const FROM_IR: [&str; 3] = ["-Wno-override-module", "-x", "ir"];
 const TO_TEXT: [&str; 4] = ["-S", "-emit-llvm", "-o", "-"];
 
 pub(crate) struct Module {
@@ -65,6 +66,20 @@ impl<'a> Front<'a> {
         Ok(sources.into_iter().zip(texts).map(module).collect())
     }
 
+    /// The command that translates generated C. The user's macros and options are not for it.
+    pub fn translate_own(&self, source: &Unit, flags: Vec<OsString>) -> Command {
+        let mut command = self.clang();
+        command.arg(self.job.options.optimization.flag()).args(source.flags()).args(flags);
+        command.args(NO_PASSES).args(TO_TEXT).args(["-x", "c"]).arg(&source.path);
+        command
+    }
+
+    /// Reads a file of IR, as text or bitcode, and prints it as this clang would have.
+    pub fn print(&self, file: &Path) -> Result<String, Error> {
+        let mut command = self.clang();
+        self.job.run(command.args(NO_PASSES).args(TO_TEXT).args(FROM_IR).arg(file)).map(into_text)
+    }
+
     /// Makes one module of several, without optimising. Local names that clash get a suffix.
     pub fn link(&self, mut modules: Vec<Module>) -> Result<String, Error> {
         if modules.len() == 1 {
@@ -92,19 +107,18 @@ impl<'a> Front<'a> {
     /// A command that optimises a module as the user asked. The caller adds what to make of it.
     pub fn compile(&self, module: &str) -> Result<Command, Error> {
         let mut command = self.clang();
-        command.args(self.job.code_flags()).args(self.input(module)?);
+        command.args(self.job.code_flags()).args(FROM_IR).arg(self.write(module)?);
         Ok(command)
     }
 
     fn unoptimized(&self, module: &str) -> Result<Command, Error> {
         let mut command = self.clang();
-        command.args(NO_PASSES).args(self.input(module)?);
+        command.args(NO_PASSES).args(FROM_IR).arg(self.write(module)?);
         Ok(command)
     }
 
-    fn input(&self, module: &str) -> Result<[OsString; 4], Error> {
-        let file = self.job.write(&self.file_name("ll"), module)?;
-        Ok(["-Wno-override-module".into(), "-x".into(), "ir".into(), file.into()])
+    fn write(&self, module: &str) -> Result<PathBuf, Error> {
+        self.job.write(&self.file_name("ll"), module)
     }
 
     fn file_name(&self, extension: &str) -> String {

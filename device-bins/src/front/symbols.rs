@@ -39,11 +39,14 @@ impl<'a> Symbol<'a> {
         self.qualifiers.split(' ').any(|word| word == qualifier)
     }
 
+    /// Whether other modules cannot name it.
+    pub fn is_local(&self) -> bool {
+        self.has("private") || self.has("internal")
+    }
+
     /// Whether no other module may define the name too.
     pub fn is_sole_definition(&self) -> bool {
-        const OTHERS: [&str; 9] = [
-            "private",
-            "internal",
+        const SHARING: [&str; 7] = [
             "available_externally",
             "linkonce",
             "linkonce_odr",
@@ -52,7 +55,7 @@ impl<'a> Symbol<'a> {
             "common",
             "appending",
         ];
-        self.is_defined && !OTHERS.iter().any(|linkage| self.has(linkage))
+        self.is_defined && !self.is_local() && !SHARING.iter().any(|linkage| self.has(linkage))
     }
 }
 

@@ -140,6 +140,6 @@ impl<'a> Globals<'a> {
 
 pub fn undefined(name: &str) -> String {
     format!(
-        "uses '{name}', which is not defined; a source is a whole program, and nothing is linked"
+        "uses '{name}', which is not defined; the sources are a whole program, and nothing else is linked"
     )
 }

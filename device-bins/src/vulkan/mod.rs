@@ -83,6 +83,8 @@ fn inlined_module(job: &Job, clang: PathBuf) -> Result<String, Error> {
     flags.extend(["-mllvm", "-force-attribute=alwaysinline"]);
     // A loop's closed form may need a 65-bit integer, and a product made of halves becomes a 128-bit one.
     flags.extend(["-mllvm", "-replexitval=never", "-mllvm", "-opt-disable=aggressive-instcombine"]);
+    // Once a pass is disabled, clang 23 would list all that it runs.
+    flags.extend(["-mllvm", "-opt-bisect-verbose=false"]);
     flags.extend(level);
     front.optimize(&module, &flags.into_iter().map(OsString::from).collect::<Vec<_>>())
 }
