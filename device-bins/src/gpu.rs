@@ -62,13 +62,16 @@ pub(crate) fn module(
         "-isystem".into(),
         headers.into(),
     ]);
+    // Asking for remarks, here from no pass, makes the IR keep the places that later warnings name.
+    flags.push("-Rpass=^$".into());
     flags.extend(own_flags.iter().map(OsString::from));
     let flags = |source: &Unit| {
         let cxx = if source.language == Language::Cxx { CXX } else { &[] };
         flags.iter().cloned().chain(cxx.iter().map(OsString::from)).collect()
     };
     let sources = front.job.sources.iter().filter(|source| source.language != Language::Ir);
-    let modules = import::complete(front, front.translate(sources, flags)?, flags)?;
+    let translate = |source: &Unit| Ok(front.translate([source], flags)?.remove(0).text);
+    let modules = import::complete(front, front.translate(sources, flags)?, translate)?;
     let is_linked = modules.len() > 1;
     let module = front.link(modules)?;
     Ok(if is_linked {

@@ -55,6 +55,10 @@ impl<'a> Job<'a> {
     pub fn flags(&self, source: &Unit) -> Vec<OsString> {
         let options = self.options;
         let mut flags = source.flags();
+        if source.is_generated {
+            flags.push(options.optimization.flag().into());
+            return flags;
+        }
         for (flag, paths) in [
             ("-I", &options.include_dirs),
             ("-isystem", &options.system_include_dirs),

@@ -4,7 +4,17 @@ use crate::Error;
 
 /// Why some are refused, and which. A name that ends in `*` stands for all that start so.
 const REFUSED: &[(&str, &[&str])] = &[
-    ("the linker and the assembler take no options", &["-Wl,*", "-Wa,*", "-fuse-ld*", "-filelist"]),
+    ("the linker and the assembler take no options", &["-Wl,*", "-Wa,*", "-fuse-ld*"]),
+    (
+        "it would take the next option for its value",
+        &[
+            "-fdebug-compilation-dir",
+            "-filelist",
+            "-fmodule-implementation-of",
+            "-force_load",
+            "-framework",
+        ],
+    ),
     ("give the preprocessor's options directly, such as -D or -MD", &["-Wp,*"]),
     (
         "kernels have no exceptions and no RTTI",

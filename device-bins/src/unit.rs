@@ -17,6 +17,8 @@ pub(crate) struct Unit {
     pub number: usize,
     /// Whether `path` is a temporary file.
     pub is_copy: bool,
+    /// Whether `offload cc` wrote it, so that the user's macros and headers are not for it.
+    pub is_generated: bool,
     standard: String,
 }
 
@@ -42,16 +44,17 @@ impl Unit {
                 path: copy.unwrap_or_else(|| as_operand(&source.name)),
                 language,
                 number,
+                is_generated: false,
                 standard: standard.into(),
             })
         };
         sources.iter().zip(&languages).enumerate().map(unit).collect()
     }
 
-    /// C that `offload cc` wrote itself.
-    pub fn generated(path: PathBuf) -> Self {
-        let (name, standard) = (path.clone(), "gnu17".into());
-        Self { name, path, language: Language::C, number: usize::MAX, is_copy: true, standard }
+    /// C that is to be linked after the user's sources.
+    pub fn generated(path: PathBuf, number: usize) -> Self {
+        let (name, language, standard) = (path.clone(), Language::C, "gnu17".into());
+        Self { name, path, language, number, is_copy: true, is_generated: true, standard }
     }
 
     /// The flags of gcc and clang that differ from one source to the next.

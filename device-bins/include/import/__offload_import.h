@@ -1,6 +1,17 @@
 /* What a module of LLVM IR may call by name. `offload cc` adds a wrapper for each function that a
  * module declares (see src/import/supply.rs). */
 
+/* The user never sees this text. But a declaration that would lose part of a value is a mistake. */
+#pragma clang diagnostic ignored "-Weverything"
+#pragma clang diagnostic error "-Wimplicit-function-declaration"
+#pragma clang diagnostic error "-Wint-conversion"
+#pragma clang diagnostic error "-Wincompatible-function-pointer-types"
+#pragma clang diagnostic error "-Wreturn-type"
+#pragma clang diagnostic error "-Wshorten-64-to-32"
+#pragma clang diagnostic error "-Wimplicit-int-conversion"
+#pragma clang diagnostic error "-Wfloat-conversion"
+#pragma clang diagnostic error "-Wimplicit-float-conversion"
+
 #include <assert.h>
 #include <gpuintrin.h>
 #include <math.h>

@@ -66,14 +66,6 @@ impl<'a> Front<'a> {
         Ok(sources.into_iter().zip(texts).map(module).collect())
     }
 
-    /// The command that translates generated C. The user's macros and options are not for it.
-    pub fn translate_own(&self, source: &Unit, flags: Vec<OsString>) -> Command {
-        let mut command = self.clang();
-        command.arg(self.job.options.optimization.flag()).args(source.flags()).args(flags);
-        command.args(NO_PASSES).args(TO_TEXT).args(["-x", "c"]).arg(&source.path);
-        command
-    }
-
     /// Reads a file of IR, as text or bitcode, and prints it as this clang would have.
     pub fn print(&self, file: &Path) -> Result<String, Error> {
         let mut command = self.clang();

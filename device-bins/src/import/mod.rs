@@ -13,7 +13,6 @@ mod supply;
 pub(crate) mod text;
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::fs;
 
 use origin::Origin;
@@ -25,13 +24,13 @@ use crate::unit::Unit;
 use crate::{Error, Job, Language, parallel};
 
 /// Gives the modules to link, from those that were `translated` from the job's C and C++ sources,
-/// and from its IR. `flags` are those that the back end gave to [`Front::translate`].
+/// and from its IR. `translate` makes a module of one more source in C.
 ///
 /// For the CPU, kernels are left as `spir_kernel` and shared variables in address space 3.
 pub(crate) fn complete(
     front: &Front,
     translated: Vec<Module>,
-    flags: impl Fn(&Unit) -> Vec<OsString>,
+    translate: impl Fn(&Unit) -> Result<String, Error>,
 ) -> Result<Vec<Module>, Error> {
     let job = front.job;
     let is_ir = |source: &&Unit| source.language == Language::Ir;
@@ -42,7 +41,7 @@ pub(crate) fn complete(
     let printed = parallel::map(&sources, |source| read(front, source));
     let (printed, native): (Vec<_>, Vec<_>) = printed.into_iter().collect::<Result<_, _>>()?;
     check_joints(job, &printed, &translated)?;
-    let (printed, dialect) = supply::dialect(front, printed, &translated, flags)?;
+    let (printed, dialect) = supply::dialect(job, printed, &translated, translate)?;
 
     let mut imported = printed.into_iter().zip(native).map(|(module, is_native)| Module {
         text: retarget::fit(job, &module.text, is_native),

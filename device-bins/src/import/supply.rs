@@ -5,16 +5,15 @@
 //! dialect, and clang checks each declaration against them.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
 
 use super::text::{self, Head};
-use crate::Error;
+use crate::front::Module;
 use crate::front::symbols::{self, Symbol};
-use crate::front::{Front, Module};
 use crate::gpu::header;
 use crate::job::Header;
 use crate::target::TargetKind;
 use crate::unit::Unit;
+use crate::{Error, Job};
 
 const HEADER: Header = header!("import", "__offload_import.h");
 const WRAPPER: &str = "__offload_import_";
@@ -30,16 +29,6 @@ const LIBRARY_MATH: [&str; 18] = [
     "log10", "log2", "pow", "sin", "sinh", "tan", "tanh",
 ];
 
-/// A declaration that would lose a part of a value does not match.
-const STRICT: [&str; 6] = [
-    "-Werror=implicit-function-declaration",
-    "-Werror=int-conversion",
-    "-Werror=shorten-64-to-32",
-    "-Werror=implicit-int-conversion",
-    "-Werror=float-conversion",
-    "-Werror=implicit-float-conversion",
-];
-
 /// A function that a module calls and no source defines.
 struct Wanted<'a> {
     module: usize,
@@ -50,12 +39,11 @@ struct Wanted<'a> {
 
 /// Gives the imported modules with their calls redirected, and the module that they then call.
 pub(super) fn dialect(
-    front: &Front,
+    job: &Job,
     imported: Vec<Module>,
     translated: &[Module],
-    flags: impl Fn(&Unit) -> Vec<OsString>,
+    translate: impl Fn(&Unit) -> Result<String, Error>,
 ) -> Result<(Vec<Module>, Option<Module>), Error> {
-    let job = front.job;
     let wanted = wanted(&imported, translated, matches!(job.target.0, TargetKind::Nvidia(_)));
     if wanted.is_empty() {
         return Ok((imported, None));
@@ -75,27 +63,19 @@ pub(super) fn dialect(
         let other_type = || job.failed(refusal(it, "those take only scalars and plain pointers"));
         source += &(wrapper(number, it).ok_or_else(other_type)? + "\n");
     }
-    let unit = Unit::generated(job.write("import/dialect.c", source)?);
-    let mut command = front.translate_own(&unit, flags(&unit));
-    let mut output = job.attempt(command.args(STRICT).arg("-fno-show-column"))?;
     let complaint = |line: &str| {
-        let (number, reason) = line.strip_prefix("wrappers:")?.split_once(": error: ")?;
-        let it = wanted.get(number.parse::<usize>().ok()?.checked_sub(1)?)?;
+        let (place, reason) = line.strip_prefix("wrappers:")?.split_once(": error: ")?;
+        let it = wanted.get(place.split(':').next()?.parse::<usize>().ok()?.checked_sub(1)?)?;
         let is_unknown = reason.contains("undeclared");
         Some(refusal(it, if is_unknown { "it has none of that name" } else { reason }))
     };
-    let mut complaints: Vec<_> =
-        String::from_utf8_lossy(&output.stderr).lines().filter_map(complaint).collect();
-    complaints.dedup();
-    if !complaints.is_empty() {
-        return Err(job.failed(complaints.join("\n")));
-    }
-    if output.status.success() {
-        // Its warnings are about text that the user never sees.
-        output.stderr.clear();
-    }
-    let dialect = job.accept(&command, output)?;
-    let dialect = String::from_utf8_lossy(&dialect);
+    let unit = Unit::generated(job.write("import/dialect.c", source)?, job.sources.len());
+    let dialect = translate(&unit).map_err(|error| {
+        let Error::CompileFailed { output, .. } = &error else { return error };
+        let mut complaints: Vec<_> = output.lines().filter_map(complaint).collect();
+        complaints.dedup();
+        if complaints.is_empty() { error } else { job.failed(complaints.join("\n")) }
+    })?;
 
     let callee = |(number, it): (usize, &Wanted)| {
         let wrapper = format!("{WRAPPER}{number}");
@@ -132,7 +112,7 @@ fn wanted<'a>(imported: &'a [Module], translated: &[Module], is_nvidia: bool) ->
             let is_left = defined.contains(name)
                 || LINKED_LATER.iter().any(|start| name.starts_with(start))
                 || (is_nvidia && NVIDIA_DRIVER.contains(&name));
-            let function = library_math(name).or_else(|| (!is_left).then(|| name.into()));
+            let function = instead_of(name).or_else(|| (!is_left).then(|| name.into()));
             if let Some(function) = function.filter(|_| used.contains(name)) {
                 wanted.push(Wanted { module, head, function });
             }
@@ -141,11 +121,12 @@ fn wanted<'a>(imported: &'a [Module], translated: &[Module], is_nvidia: bool) ->
     wanted
 }
 
-/// `expf` for `llvm.exp.f32`.
-fn library_math(intrinsic: &str) -> Option<String> {
+/// What C would have in place of an intrinsic, such as `expf` for `llvm.exp.f32`.
+fn instead_of(intrinsic: &str) -> Option<String> {
     match intrinsic.split('.').collect::<Vec<_>>()[..] {
         ["llvm", name, "f32", ..] if LIBRARY_MATH.contains(&name) => Some(format!("{name}f")),
         ["llvm", name, "f64", ..] if LIBRARY_MATH.contains(&name) => Some(name.into()),
+        ["llvm", "trap" | "debugtrap"] => Some("__builtin_trap".into()),
         _ => None,
     }
 }
