@@ -72,6 +72,26 @@ uint64_t __offload_vk_ballot(uint x) {
   spirv_asm { OpStore &word $value NonPrivatePointer };
 }
 
+// Rounds, for kernels in which some work-items end before a barrier. A shared word holds the last
+// round after which any still ran.
+
+[ForceInline] void note_round(__ref uint word, uint round) {
+  spirv_asm { OpAtomicStore &word Workgroup None $round };
+}
+
+[ForceInline] void __offload_vk_begin_rounds(uint word) {
+  note_round(shared_words[word], 0);
+  __offload_vk_sync_group();
+}
+
+// Whether any goes on. A fast work-item may already have noted the next round.
+[ForceInline] uint __offload_vk_end_round(uint word, uint round, uint resume_at) {
+  if (resume_at != ~0u)
+    note_round(shared_words[word], round);
+  __offload_vk_sync_group();
+  return uint(shared_load(shared_words[word], 0) != round - 1);
+}
+
 // Device memory
 
 // Lavapipe runs a short branch even if no lane takes it, and then does not mask a load whose address

@@ -262,3 +262,38 @@ __gpu_kernel void count_back(struct Span span, uint64_t *seen) {
     *--at = span.count++;
   *seen = (uint64_t)span.start;
 }
+
+[[clang::loader_uninitialized]] static __gpu_local uint32_t board[2];
+
+// One group of 64. The first half ends in the first round and most others later, each after it has
+// read the round's number and counted itself. Those that stay add up the counts.
+__gpu_kernel void leave_in_turn(uint32_t *results, uint32_t rounds) {
+  uint32_t item = __gpu_thread_id(0), turn = item < 32 ? 0 : item % 5, sum = 0;
+  if (item == 59)
+    board[1] = 0;
+  for (uint32_t round = 0; round < rounds; round++) {
+    if (item == 59)
+      board[0] = 1000 + round;
+    __gpu_sync_threads();
+    if (round == turn) {
+      results[item] = board[0];
+      __atomic_fetch_add(&board[1], 1, __ATOMIC_RELAXED);
+      return;
+    }
+    __gpu_sync_threads();
+    sum += board[1];
+  }
+  results[item] = sum;
+}
+
+// Its barriers depend only on a parameter, the group and shared memory.
+__gpu_kernel void leave_together(uint32_t *results, struct Span span) {
+  if (__gpu_block_id(0) >= span.count)
+    return;
+  do {
+    __gpu_sync_threads();
+    if (__gpu_thread_id(0) == 0)
+      board[0] = ++results[__gpu_block_id(0)], board[1] = span.count;
+    __gpu_sync_threads();
+  } while (board[0] < board[1]);
+}

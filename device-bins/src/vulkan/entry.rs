@@ -90,14 +90,20 @@ impl<'a> Entry<'a> {
                 "(SHARED + dynamic_shared_start)".into()
             }
             Address::Shared(variable) => {
-                let offset = *self.shared_offsets.entry(&variable.name).or_insert_with(|| {
-                    let offset = self.shared_size.next_multiple_of(variable.align);
-                    self.shared_size = offset + variable.ty.size();
-                    offset
-                });
+                let known = self.shared_offsets.get(&*variable.name).copied();
+                let offset = known
+                    .unwrap_or_else(|| self.allocate_shared(variable.ty.size(), variable.align));
+                self.shared_offsets.insert(&variable.name, offset);
                 format!("(SHARED + {offset}ull)")
             }
         })
+    }
+
+    /// Returns the offset.
+    pub fn allocate_shared(&mut self, size: u64, align: u64) -> u64 {
+        let offset = self.shared_size.next_multiple_of(align);
+        self.shared_size = offset + size;
+        offset
     }
 
     pub fn allocate_private(&mut self, size: u64, align: u64) -> Result<String> {

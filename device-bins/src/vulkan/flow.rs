@@ -13,6 +13,9 @@ use super::ir::{Function, Op, Result};
 pub struct Flow {
     pub blocks: Vec<Node>,
     pub by_label: HashMap<String, usize>,
+    pub successors: Vec<Vec<usize>>,
+    /// The heads of the loops around each block, outermost first.
+    pub loops: Vec<Vec<usize>>,
 }
 
 #[derive(Clone, Default)]
@@ -96,7 +99,7 @@ impl Flow {
             blocks[block].weight += 1;
             blocks[parent].weight += blocks[block].weight;
         }
-        Ok(Self { blocks, by_label })
+        Ok(Self { blocks, by_label, successors, loops: loops.to_vec() })
     }
 }
 

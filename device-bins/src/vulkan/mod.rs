@@ -5,6 +5,7 @@
 //! restate its IR in Slang, and `slangc` makes the SPIR-V.
 
 mod data;
+mod divergence;
 mod entry;
 mod flow;
 mod function;
@@ -13,6 +14,7 @@ mod ir;
 mod memory;
 mod print;
 mod program;
+mod rounds;
 mod scalar;
 mod shader;
 mod spaces;

@@ -86,7 +86,7 @@ fn write_kernel<'a>(
     module: &'a Module<'a>,
     name: &str,
 ) -> Result<Signature> {
-    let function = print::without_doubles(module.function(name)?);
+    let mut function = print::without_doubles(module.function(name)?);
     let (mut signature, mut end) = (Signature { name: name.into(), ..Signature::default() }, 0u64);
     for Parameter { ty, align, .. } in &function.parameters {
         let offset = end.next_multiple_of(*align);
@@ -112,6 +112,7 @@ fn write_kernel<'a>(
         let fetch = if is_pushed { pushed_argument } else { buffered_argument };
         arguments.push(fetch(entry, parameter, offset.into())?);
     }
+    super::rounds::rewrite_if_needed(&mut function, entry)?;
     function::write(entry, module, &function, arguments)?;
     Ok(signature)
 }

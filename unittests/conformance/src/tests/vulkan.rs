@@ -15,6 +15,8 @@ pub const TESTS: &[Test] = tests![Device:
     math_functions,
     math_functions_at_their_edges,
     locks_order_plain_accesses,
+    work_items_end_between_barriers,
+    only_parting_work_items_cost_shared_memory,
     rectangles_of_many_rows,
     image_of_the_first_release_runs,
     glsl_kernel,
@@ -101,6 +103,25 @@ fn locks_order_plain_accesses(d: &Device) {
     let (program, lock, counts) = (d.program(&LANGUAGE), d.zeros::<u32>(1), d.zeros::<u32>(5));
     program.kernel("take_turns").run(shape(64, 1), &args![&lock, &counts]);
     assert_eq!(counts.read(), [512, 128, 128, 128, 128]);
+}
+
+fn work_items_end_between_barriers(d: &Device) {
+    let (program, results) = (d.program(&LANGUAGE), d.zeros::<u32>(64));
+    program.kernel("leave_in_turn").run(shape(1, 64), &args![&results, 4u32]);
+    let turns = Vec::from_iter((0..64u32).map(|item| if item < 32 { 0 } else { item % 5 }));
+    let gone_after = |round| turns.iter().filter(|&&turn| turn <= round).count() as u32;
+    let result = |&turn: &u32| if turn < 4 { 1000 + turn } else { (0..4).map(gone_after).sum() };
+    assert_eq!(results.read(), Vec::from_iter(turns.iter().map(result)));
+}
+
+/// The extra word shows which kernels take the slower way through their barriers.
+fn only_parting_work_items_cost_shared_memory(d: &Device) {
+    let program = d.program(&LANGUAGE);
+    let size = |name| {
+        info::<u32, _>(program.kernel(name).handle, SymbolInfo::KERNEL_STATIC_BLOCK_MEM_SIZE)
+    };
+    assert_eq!(size("leave_in_turn"), 8 + 4);
+    assert_eq!(size("leave_together"), 8);
 }
 
 /// A kernel moves these, by words or by bytes. The last takes two launches.

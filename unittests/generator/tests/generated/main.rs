@@ -21,7 +21,7 @@ fn main() -> ExitCode {
         worker::work(&serde_json::from_str(&job).unwrap());
         return ExitCode::SUCCESS;
     }
-    let rigs = [("clang", Rig::Clang), ("gcc", Rig::Gcc)];
+    let rigs = [("clang", Rig::Clang), ("gcc", Rig::Gcc), ("vulkan", Rig::Vulkan)];
     run(rigs.map(|(name, rig)| trial(name, move || check(name, rig))).into())
 }
 
