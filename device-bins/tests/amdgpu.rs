@@ -12,6 +12,7 @@ fn main() -> ExitCode {
         targets_parse_and_print,
         the_whole_dialect_builds_for_every_family,
         parameters_lie_as_in_a_c_struct,
+        a_template_has_the_parameters_of_a_plain_kernel,
         only_kernels_that_assert_or_print_ask_for_services,
         a_barrier_waits_for_earlier_stores,
         atomics_are_those_that_pcie_carries,
@@ -110,6 +111,28 @@ fn parameters_lie_as_in_a_c_struct() -> Outcome {
     Ok(())
 }
 
+fn a_template_has_the_parameters_of_a_plain_kernel() -> Outcome {
+    let types = "struct Empty {}; struct One { float x; }; struct alignas(32) Wide { char c; };
+        struct [[gnu::packed]] Packed { char c; int i; }; struct Nested { One a[2]; Packed b; };
+        typedef float Vector [[clang::ext_vector_type(3)]];";
+    let parameters =
+        "(char, Empty, One, bool, Packed, Wide, Vector, Nested, _Float16, int &, Empty)";
+    let plain = format!("{types} __gpu_kernel void k{parameters} {{}}");
+    let template = format!(
+        "{types} template <int> __gpu_kernel void k{parameters} {{}} template void k<1>{parameters};"
+    );
+    for optimization in [Optimization::O0, Optimization::O3] {
+        let mut options = Options::default();
+        options.optimization = optimization;
+        let parameters_of = |source| -> Outcome<_> {
+            Ok(inspect(&attempt(source, "gfx1100", &options)??).kernels.remove(0).parameters)
+        };
+        assert_eq!(parameters_of(&template)?, parameters_of(&plain)?);
+        assert!(!dump(&template, &options, "llvm-readelf-22", "--sections")?.contains(".debug"));
+    }
+    Ok(())
+}
+
 fn only_kernels_that_assert_or_print_ask_for_services() -> Outcome {
     let source = r#"#include <cassert>
         #include <cstdio>
@@ -192,6 +215,34 @@ fn failures_carry_the_reason() -> Outcome {
             "gfx1100",
             "initializer",
         ),
+        ("__gpu_launch_bounds(0) __gpu_kernel void k() {}", "gfx1100", "a positive number"),
+        ("__gpu_launch_bounds(-4) __gpu_kernel void k() {}", "gfx1100", "a positive number"),
+        ("__gpu_launch_bounds(1, 2, 3) __gpu_kernel void k() {}", "gfx1100", "a positive number"),
+        ("__gpu_launch_bounds(64) void f() {}", "gfx1100", "has launch bounds, but is no kernel"),
+        ("__gpu_kernel void a(); __gpu_kernel void b() { a(); }", "gfx1100", "must define it"),
+        (
+            "template <class T> __gpu_kernel T k() { return 1; } template int k();",
+            "gfx1100",
+            "returns void",
+        ),
+        (
+            "template <class T> __gpu_kernel void k() {} void f() { struct L {}; (void)k<L>; }",
+            "gfx1100",
+            "local to its source",
+        ),
+        (
+            "struct S { S(const S &); int x; };
+            template <class T> __gpu_kernel void k(T, int *) {} template void k(S, int *);",
+            "gfx1100",
+            "trivially copyable",
+        ),
+        // The error that remains is the source's own.
+        (
+            "#include <cmath>\nstatic float rsqrtf(float x) { return y; }",
+            "gfx1100",
+            "undeclared identifier 'y'",
+        ),
+        ("#include <cmath>\nfloat x = rsqrtf(1, 2);", "gfx1100", "no matching function"),
         ("", "gfx1199", "gfx1199"),
         ("", "gfx1100:xnack+", "invalid target ID"),
     ] {

@@ -10,7 +10,7 @@
 #define __gpu_constant __attribute__((__address_space__(4)))
 #define __gpu_private __attribute__((__address_space__(5)))
 
-#define __gpu_kernel __attribute__((__amdgpu_kernel__, __visibility__("protected")))
+#define __OFFLOAD_KERNEL __amdgpu_kernel__
 
 #define __OFFLOAD_QUERY(name, value) __OFFLOAD_INLINE uint32_t name(void) { return value; }
 /* A dispatch gives the grid's size in work-items. */
@@ -63,7 +63,10 @@ __OFFLOAD_INLINE __offload_bool __gpu_is_ptr_private(void *__p) {
   return __builtin_amdgcn_is_private((__gpu_generic void *)__p);
 }
 
-__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) { __builtin_amdgcn_endpgm(); }
+/* src/amdgpu/exits.rs replaces the calls. */
+__attribute__((__noreturn__)) void __offload_end_item(void) __asm__("__offload_end_item");
+
+__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) { __offload_end_item(); }
 __OFFLOAD_INLINE void __gpu_thread_suspend(void) { __builtin_amdgcn_s_sleep(2); }
 
 #endif

@@ -25,6 +25,16 @@ typedef _Bool __offload_bool;
 #include <spirvintrin.h>
 #endif
 
+/* src/gpu/marks.rs reads the annotations. */
+#define __gpu_launch_bounds(...) __attribute__((__annotate__("offload.launch_bounds", __VA_ARGS__)))
+
+/* Only for NVIDIA GPUs does clang let a template be a kernel. */
+#if defined(__SPIRV__) || defined(__OFFLOAD_PLAIN_KERNELS)
+#define __gpu_kernel __attribute__((__annotate__("offload.kernel"), __visibility__("protected")))
+#else
+#define __gpu_kernel __attribute__((__OFFLOAD_KERNEL, __visibility__("protected")))
+#endif
+
 #define __GPU_X_DIM 0
 #define __GPU_Y_DIM 1
 #define __GPU_Z_DIM 2

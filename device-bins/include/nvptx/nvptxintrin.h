@@ -9,7 +9,7 @@
 #define __gpu_constant __attribute__((__address_space__(4)))
 #define __gpu_private __attribute__((__address_space__(5)))
 
-#define __gpu_kernel __attribute__((__nvptx_kernel__, __visibility__("protected")))
+#define __OFFLOAD_KERNEL __nvptx_kernel__
 
 #define __OFFLOAD_REGISTER(name, register)                                                         \
   __OFFLOAD_INLINE uint32_t name(void) { return (uint32_t)__nvvm_read_ptx_sreg_##register(); }

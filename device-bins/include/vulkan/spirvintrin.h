@@ -8,7 +8,6 @@
 #define __gpu_generic
 #define __gpu_constant
 #define __gpu_local __attribute__((address_space(3)))
-#define __gpu_kernel __attribute__((device_kernel, visibility("protected")))
 
 #define __OFFLOAD_PURE __attribute__((__const__, __nothrow__))
 #define __OFFLOAD_COLLECTIVE __attribute__((__convergent__, __nothrow__))

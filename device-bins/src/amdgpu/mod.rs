@@ -1,7 +1,9 @@
 //! Builds for AMD GPUs: clang makes LLVM IR, which is adjusted, and then a linked code object.
 
 mod device_libs;
+mod exits;
 mod gfx;
+mod templates;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -11,7 +13,8 @@ pub(crate) use gfx::Gfx;
 
 use crate::clang::{self, Needs};
 use crate::front::{self, Front, symbols};
-use crate::gpu::{self, header};
+use crate::gpu::marks::{self, Marks};
+use crate::gpu::{self, Architecture, header};
 use crate::job::Header;
 use crate::{Error, Job, Optimization};
 
@@ -35,14 +38,23 @@ pub(crate) fn compile(job: &Job, gfx: Gfx) -> Result<Vec<u8>, Error> {
 
 fn make_code_object(job: &Job, clang: PathBuf, gfx: Gfx) -> Result<Vec<u8>, Error> {
     let front = Front::new(job, clang, clang_flags(job, gfx));
-    let module = gpu::module(&front, HEADERS, &[])?;
+    let architecture =
+        Architecture { headers: HEADERS, flags: &[], flags_for_templates: templates::FLAGS };
+    let module = gpu::module(&front, &architecture, |module, marked| {
+        let module = templates::make_kernels(&module, &marked)?;
+        Ok(marks::edit_definitions(&module, &marked, with_launch_bounds))
+    })?;
     let mut libraries = gpu::cxx_runtime(&front, &module)?;
     let math = symbols::undefined(&module).any(is_math).then(|| device_libs::math(gfx)).flatten();
     libraries.extend(math.iter().flatten().flat_map(|library| front::link_needed_of(library)));
 
     let module: String = module.split_inclusive('\n').map(uninitialized).collect();
+    let module = exits::lower(&front, module)?;
     let mut command = front.compile(&module)?;
     command.args(libraries).args(["-nostdlib", "-o"]).arg(job.scratch("image.co"));
+    if !job.options.debug && module.contains("!llvm.dbg.cu") {
+        command.arg("-Wl,--strip-debug");
+    }
     match job.run(&mut command) {
         // Only now is it known whether a call is left.
         Err(Error::CompileFailed { output, .. }) if math.is_none() && output.contains(MATH) => {
@@ -68,6 +80,11 @@ fn clang_flags(job: &Job, gfx: Gfx) -> Vec<OsString> {
     }
     let target = [format!("--target={TRIPLE}").into(), format!("-mcpu={gfx}").into()];
     target.into_iter().chain(flags.into_iter().map(OsString::from)).collect()
+}
+
+fn with_launch_bounds(definition: &str, marks: &Marks) -> String {
+    let sizes = |items| format!(r#""amdgpu-flat-work-group-size"="1,{items}""#);
+    marks::with_attributes(definition, marks.max_items.map(sizes))
 }
 
 fn is_math(function: &str) -> bool {

@@ -60,7 +60,7 @@ impl<'a> Symbol<'a> {
 }
 
 /// Splits what follows an `@` into the name and the rest.
-fn split_name(text: &str) -> Option<(&str, &str)> {
+pub(crate) fn split_name(text: &str) -> Option<(&str, &str)> {
     let end = match text.strip_prefix('"') {
         Some(quoted) => quoted.find('"')? + 2,
         None => text.find([' ', '('])?,

@@ -37,7 +37,9 @@ macro_rules! headers {
 
 const HEADERS: &[Header] = headers![
     "assert.h",
+    "cmath",
     "gpuintrin.h",
+    "math.h",
     "offload/abi.h",
     "offload/arch.h",
     "offload/atomics.h",
@@ -46,6 +48,7 @@ const HEADERS: &[Header] = headers![
     "offload/entry_cxx.h",
     "offload/group.h",
     "offload/item.h",
+    "offload/more_math.h",
     "offload/prelude.h",
     "offload/program.ld",
     "offload/scheduler.c",

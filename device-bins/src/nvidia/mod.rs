@@ -15,7 +15,8 @@ pub(crate) use sm::Sm;
 
 use crate::clang::{self, Needs};
 use crate::front::{self, Front, symbols};
-use crate::gpu::{self, header};
+use crate::gpu::marks::{self, Marks};
+use crate::gpu::{self, Architecture, header};
 use crate::job::Header;
 use crate::{Emit, Error, Job, Optimization};
 
@@ -64,7 +65,10 @@ pub(crate) fn compile(job: &Job, sm: Sm, portable: bool) -> Result<Vec<Vec<u8>>,
 
 fn make_ptx(job: &Job, clang: PathBuf, sm: Sm) -> Result<String, Error> {
     let front = Front::new(job, clang, clang_flags(job, sm));
-    let module = gpu::module(&front, HEADERS, &[])?;
+    let architecture = Architecture { headers: HEADERS, ..Architecture::default() };
+    let module = gpu::module(&front, &architecture, |module, marked| {
+        Ok(marks::edit_definitions(&module, &marked, with_launch_bounds))
+    })?;
     let mut command = front.compile(&module)?;
     command.args(gpu::cxx_runtime(&front, &module)?);
     let libdevice = symbols::undefined(&module).any(is_math).then(toolkit::libdevice).flatten();
@@ -91,6 +95,12 @@ fn make_ptx(job: &Job, clang: PathBuf, sm: Sm) -> Result<String, Error> {
         return Ok(ptx.replacen(&old, ".version 8.1", 1));
     }
     Ok(ptx)
+}
+
+fn with_launch_bounds(definition: &str, marks: &Marks) -> String {
+    let items = marks.max_items.map(|items| format!(r#""nvvm.maxntid"="{items}""#));
+    let groups = marks.min_groups.map(|groups| format!(r#""nvvm.minctasm"="{groups}""#));
+    marks::with_attributes(definition, items.into_iter().chain(groups))
 }
 
 /// ptxas ends the name in a `.file` line at the first quote, escaped or not.

@@ -27,7 +27,8 @@ use offload_vulkan_image::Image;
 
 use crate::clang::{self, Needs};
 use crate::front::Front;
-use crate::gpu::{self, header};
+use crate::gpu::marks::{self, Marked};
+use crate::gpu::{self, Architecture, header};
 use crate::job::Header;
 use crate::{Error, Job, Language, Optimization, tool};
 
@@ -35,8 +36,11 @@ pub(crate) const TRIPLE: &str = "spirv-unknown-vulkan";
 
 const CLANG: Needs = Needs { oldest: 22, back_end: None, lld: false };
 
-const HEADERS: &[Header] =
-    &[header!("vulkan", "spirvintrin.h"), header!("vulkan", "__offload_assert_log.h")];
+const HEADERS: &[Header] = &[
+    header!("vulkan", "spirvintrin.h"),
+    header!("vulkan", "__offload_assert_log.h"),
+    header!("vulkan", "__offload_math.h"),
+];
 
 const OUTPUT: &str = "image.spv";
 
@@ -54,8 +58,11 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
 
 fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
     let mut slangc = slangc(job)?;
-    let module = clang::build_with(job, &CLANG, |clang| inlined_module(job, clang))?;
-    let (slang, manifest) = program::translate(&module).map_err(|cause| refused(job, cause))?;
+    let (module, marked) = clang::build_with(job, &CLANG, |clang| inlined_module(job, clang))?;
+    let (slang, mut manifest) = program::translate(&module).map_err(|cause| refused(job, cause))?;
+    for kernel in &mut manifest.kernels {
+        kernel.max_group_size = marks::of(&marked, &kernel.name).and_then(|marks| marks.max_items);
+    }
     slangc.args(["-fp-mode", "precise", "-capability", "vk_mem_model"]);
     // Its warnings are about text that the user never sees.
     job.run_quietly(slangc.arg(job.write("image.slang", slang)?))?;
@@ -68,7 +75,7 @@ fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
         .map_err(|cause| refused(job, cause))
 }
 
-fn inlined_module(job: &Job, clang: PathBuf) -> Result<String, Error> {
+fn inlined_module(job: &Job, clang: PathBuf) -> Result<(String, Marked), Error> {
     let flags = ["--target=spirv64-unknown-unknown", "-nogpulib", "-fno-discard-value-names"];
     let front = Front::new(job, clang, flags.map(OsString::from).into());
     let level = (job.options.optimization == Optimization::O0).then_some("-O1");
@@ -77,7 +84,14 @@ fn inlined_module(job: &Job, clang: PathBuf) -> Result<String, Error> {
     // Nothing is linked, so loops must not become calls.
     flags.extend(["-fno-builtin-strlen", "-fno-builtin-wcslen"]);
     flags.extend(level);
-    let module = gpu::module(&front, HEADERS, &flags)?;
+    let architecture = Architecture { headers: HEADERS, flags: &flags, ..Architecture::default() };
+    let mut marked = Marked::new();
+    let module = gpu::module(&front, &architecture, |module, more| {
+        let as_kernel = |line: &str, _: &_| line.replacen(" spir_func ", " spir_kernel ", 1);
+        let module = marks::edit_definitions(&module, &more, as_kernel);
+        marked.extend(more);
+        Ok(module)
+    })?;
 
     let mut flags = vec!["-fno-vectorize", "-fno-slp-vectorize"];
     // Pointers are told apart within one function only, and only a kernel can end a work-item.
@@ -88,7 +102,8 @@ fn inlined_module(job: &Job, clang: PathBuf) -> Result<String, Error> {
     // Once a pass is disabled, clang 23 would list all that it runs.
     flags.extend(["-mllvm", "-opt-bisect-verbose=false"]);
     flags.extend(level);
-    front.optimize(&module, &flags.into_iter().map(OsString::from).collect::<Vec<_>>())
+    let flags: Vec<_> = flags.into_iter().map(OsString::from).collect();
+    Ok((front.optimize(&module, &flags)?, marked))
 }
 
 fn slangc(job: &Job) -> Result<Command, Error> {

@@ -74,7 +74,8 @@ impl VulkanModule {
                 .into_iter()
                 .map(fixed)
                 .product::<Option<_>>()
-                .unwrap_or(device.max_group_size),
+                .or(described.max_group_size)
+                .map_or(device.max_group_size, |size| size.min(device.max_group_size)),
             logs_asserts: described.push.assert_log.is_some(),
             ..KernelInfo::default()
         };

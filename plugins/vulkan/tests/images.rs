@@ -30,6 +30,7 @@ fn main() -> ExitCode {
         other_byte_order_is_read,
         opencl_style_is_refused,
         later_manifest_is_refused,
+        first_manifest_is_still_read,
         row_kernel_is_built_from_its_source,
     ])
 }
@@ -128,7 +129,7 @@ fn c_outside_the_subset_is_refused() -> Outcome {
             "no number or pointer",
         ),
         ("*p = sin(*p);", "sin for a double"),
-        ("*p = erff(*p);", "erff"),
+        ("*p = lgammaf(*p);", "lgammaf"),
         ("((volatile char *)__builtin_alloca(*p))[1] = 2;", "variable-length array"),
         ("__atomic_fetch_add(rest, 1, __ATOMIC_RELAXED);", "64-bit atomic"),
         ("if (*p) goto b; a: p[1]++; b: p[2]++; if (p[3]) goto a;", "middle of a loop"),
@@ -255,9 +256,23 @@ fn opencl_style_is_refused() -> Outcome {
 
 fn later_manifest_is_refused() -> Outcome {
     let mut image = build("k.c", "int x;")?;
-    let at = image.windows(9).position(|text| text == b"offload1 ").unwrap();
-    image[at + 7] = b'2';
-    assert!(refusal(&image).contains("version 2"));
+    let at = image.windows(9).position(|text| text == b"offload2 ").unwrap();
+    image[at + 7] = b'3';
+    assert!(refusal(&image).contains("version 3"));
+    Ok(())
+}
+
+fn first_manifest_is_still_read() -> Outcome {
+    let mut image = build("k.c", "#include <gpuintrin.h>\n__gpu_kernel void k(char a, int b) {}")?;
+    // It lacks the launch bounds.
+    let bounds = br#","max_group_size":null"#;
+    for (new, old) in [(&b"offload2 "[..], &b"offload1 "[..]), (bounds, &vec![b' '; bounds.len()])]
+    {
+        let at = image.windows(new.len()).position(|text| text == new).unwrap();
+        image[at..at + new.len()].copy_from_slice(old);
+    }
+    let kernel = &offload_vulkan_image::Image::read(&image)?.kernels[0];
+    assert_eq!((kernel.max_group_size, kernel.parameters.as_ref().unwrap()[1].offset), (None, 4));
     Ok(())
 }
 

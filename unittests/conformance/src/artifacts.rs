@@ -35,6 +35,8 @@ enum Recipe {
     Shader(&'static [&'static str]),
     /// `offload cc` for Vulkan, and for the CPU device that it is compared with.
     Compared,
+    /// `offload cc`, and never a plugin's own compiler, which need not have the whole dialect.
+    Dialect,
     /// `offload cc --emit ptx`
     Ptx,
     /// `offload cc` for the target and for another kind of device.
@@ -78,7 +80,6 @@ artifacts! {
     GLOBALS_PTX = "kernels" "globals.c", Recipe::Ptx;
     GROUPS = "kernels" "groups.c", Recipe::Kernel(&[]);
     LANES = "kernels" "lanes.c", Recipe::Kernel(&[]), Lanes;
-    LANE_SETS = "kernels" "lane_sets.c", Recipe::Kernel(&[]), Lanes;
     LIFETIME = "kernels" "lifetime.c", Recipe::Kernel(&[]), Constructors;
     LIFETIME_PTX = "kernels" "lifetime.c", Recipe::Ptx;
     MANGLED = "kernels" "mangled.cpp", Recipe::Kernel(&[]), Cxx, Constructors;
@@ -91,6 +92,9 @@ artifacts! {
     WAITING = "kernels" "waiting.c", Recipe::Kernel(&[]), WaitingKernels;
     WIDE_ARGUMENTS = "kernels" "wide_arguments.c", Recipe::Kernel(&[]), WideArguments;
     WRITTEN_FATBIN = "kernels" "written.ptx", Recipe::Fatbin;
+    LANE_SETS = "kernels/dialect" "lane_sets.c", Recipe::Dialect, Lanes;
+    LIBRARY = "kernels/dialect" "library.cpp", Recipe::Dialect, Cxx;
+    MATH = "kernels/dialect" "math.c", Recipe::Dialect;
     GLSL = "kernels/vulkan" "reverse.comp", Recipe::Shader(&[]);
     GLSL_FIXED = "kernels/vulkan" "reverse.comp", Recipe::Shader(&["FIXED=4"]);
     LANGUAGE = "kernels/vulkan" "language.c", Recipe::Compared;
@@ -185,7 +189,10 @@ impl Artifact {
             Recipe::Kernel(defines) | Recipe::Shader(defines) => {
                 compile(&built, &[target], defines, None)?
             }
-            Recipe::Compared => compile(&built, &[target], &[], None)?,
+            Recipe::Dialect if compiler.is_some() => {
+                return Err(Stop::Skip(format!("offload cc lacks '{target}'")));
+            }
+            Recipe::Compared | Recipe::Dialect => compile(&built, &[target], &[], None)?,
             Recipe::Ptx => compile(&built, &[target], &[], Some(Emit::Ptx))?,
             Recipe::Portable => {
                 let other = if target == HOST_TARGET { "sm_80" } else { HOST_TARGET };

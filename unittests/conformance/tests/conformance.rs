@@ -1,14 +1,17 @@
 //! The suite on this machine's devices, on Vulkan under the validation layer, and on the simulated
 //! CUDA and AMD drivers. LLVM's library runs on the CUDA one, which checks the tests themselves.
 
-use std::env;
+use std::ffi::OsString;
+use std::io::ErrorKind;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{env, fs};
 
 use amdgpu_sim::Simulator;
 use libtest_mimic::Arguments;
 use offload_conformance::Rig;
-use offload_test_support::{Outcome, Stop, llvm_offload, missing};
+use offload_test_support::{Outcome, Stop, clang_23, llvm_offload, missing, tool};
 use offload_vulkan_sim::Environment;
 
 fn rig(name: &str, library: PathBuf) -> Rig {
@@ -51,6 +54,32 @@ fn simulated_amd(name: &str, library: PathBuf) -> Result<Rig, (String, Stop)> {
     Ok(rig)
 }
 
+/// The dialect's tests, on one of the other rigs, with kernels that clang 23 has built.
+fn with_clang_23(rig: Result<Rig, (String, Stop)>) -> Result<Rig, (String, Stop)> {
+    let rename = |name: &str| format!("clang23::{name}").trim_end_matches(':').to_owned();
+    let mut rig = rig.map_err(|(name, stop)| (rename(&name), stop))?;
+    rig.name = rename(&rig.name);
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("conformance-clang-23");
+    let search_path = search_path_of_clang_23(&folder).map_err(|stop| (rig.name.clone(), stop))?;
+    rig.environment.push(("PATH".into(), search_path));
+    rig.cache = Some(folder);
+    rig.groups = ["dialect", "lanes", "math", "work_group"].map(String::from).into();
+    Ok(rig)
+}
+
+/// It borrows an older lld, or else it would be passed over for AMD GPUs.
+fn search_path_of_clang_23(folder: &Path) -> Outcome<OsString> {
+    let (clang, lld, link) = (clang_23()?, tool("ld.lld-22")?, folder.join("ld.lld"));
+    fs::create_dir_all(folder)?;
+    if let Err(error) = symlink(lld, link)
+        && error.kind() != ErrorKind::AlreadyExists
+    {
+        return Err(error.into());
+    }
+    let rest = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([clang, folder.into()].into_iter().chain(env::split_paths(&rest)))?)
+}
+
 fn rigs() -> Vec<Result<Rig, (String, Stop)>> {
     let ours = env::current_exe().unwrap().with_file_name("liboffload_capi.so");
     let llvm = llvm_offload("lib/libLLVMOffload.so.22.1");
@@ -60,7 +89,11 @@ fn rigs() -> Vec<Result<Rig, (String, Stop)>> {
         vulkan("split", &ours, offload_vulkan_sim::with_split_addresses()),
         Ok(simulated("sim", ours.clone())),
         llvm.map(|library| simulated("llvm", library)).map_err(|stop| ("llvm".into(), stop)),
-        simulated_amd("amdsim", ours),
+        simulated_amd("amdsim", ours.clone()),
+        with_clang_23(Ok(rig("", ours.clone()))),
+        with_clang_23(vulkan("validated", &ours, offload_vulkan_sim::validated())),
+        with_clang_23(Ok(simulated("sim", ours.clone()))),
+        with_clang_23(simulated_amd("amdsim", ours)),
     ]
 }
 

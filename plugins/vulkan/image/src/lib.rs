@@ -59,6 +59,8 @@ pub struct Kernel {
     pub pointers: Vec<usize>,
     pub push: PushConstants,
     pub group_size: [Axis; 3],
+    /// The launch bounds, in work-items.
+    pub max_group_size: Option<u32>,
     pub static_shared: u64,
     has_dynamic_shared: bool,
     /// The bytes of static shared memory that lie in the array for dynamic shared memory.

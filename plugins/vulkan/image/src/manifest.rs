@@ -16,7 +16,9 @@ use crate::module::{HEADER_WORDS, Module, instructions, is, malformed};
 use crate::{Kernel, MAX_ARGUMENTS};
 
 const TAG: &str = "offload";
-const VERSION: &str = "1";
+const VERSION: &str = "2";
+/// Version 1 has no launch bounds.
+const READABLE_VERSIONS: [&str; 2] = ["1", VERSION];
 /// SPIR-V promises strings of 65,535 characters.
 const PIECE: usize = 60_000;
 
@@ -37,6 +39,8 @@ pub struct Signature {
     /// many bytes of it come first. A multiple of 4.
     pub static_shared: u32,
     pub has_dynamic_shared: bool,
+    /// The launch bounds, in work-items.
+    pub max_group_size: Option<u32>,
 }
 
 /// The block of device memory that holds a program's globals.
@@ -65,7 +69,7 @@ impl Manifest {
             let note = note.operands[0].unwrap_literal_string();
             if let Some((version, piece)) = note.strip_prefix(TAG).and_then(|n| n.split_once(' ')) {
                 ensure!(
-                    version == VERSION,
+                    READABLE_VERSIONS.contains(&version),
                     INVALID_BINARY,
                     "the SPIR-V module has a manifest of version {version}, not {VERSION}; build it \
                      with this runtime's `offload cc`"
@@ -102,6 +106,7 @@ impl Manifest {
             let parameter = |&(offset, size)| Parameter { offset: offset as _, size: size as _ };
             let parameters: Vec<_> = signature.parameters.iter().map(parameter).collect();
             if !signature.static_shared.is_multiple_of(4)
+                || signature.max_group_size == Some(0)
                 || !parameters.is_sorted_by_key(|parameter| parameter.end())
             {
                 return Err(malformed(format!(
@@ -118,6 +123,7 @@ impl Manifest {
             kernel.parameters = Some(parameters);
             kernel.shared_prefix = signature.static_shared;
             kernel.static_shared = signature.static_shared.into();
+            kernel.max_group_size = signature.max_group_size;
             kernel.has_dynamic_shared = signature.has_dynamic_shared;
             kernel.pointers = signature.pointers.iter().map(|&offset| offset as usize).collect();
         }

@@ -144,6 +144,7 @@ impl<'a> Reflection<'a> {
             group_size: self
                 .group_size(function)
                 .ok_or_else(|| malformed(format!("kernel '{name}' has no usable group size")))?,
+            max_group_size: None,
             static_shared,
             has_dynamic_shared: self.dynamic_layout.total_size(&shared_variables)? != static_shared,
             shared_prefix: 0,

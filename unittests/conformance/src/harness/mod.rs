@@ -37,6 +37,8 @@ pub struct Rig {
     /// Devices of other kinds are tested only if `other_devices` says so, or as half of a pair.
     pub needs: Vec<(String, String)>,
     pub other_devices: bool,
+    /// If there are any, only these groups of tests are listed.
+    pub groups: Vec<String>,
     /// What its devices are known to lack.
     pub without: Vec<Feature>,
     /// A worker that prints this fails its trial.
@@ -57,6 +59,7 @@ impl Rig {
             environment: Vec::new(),
             needs: ["cpu", "cuda"].map(|kind| (kind.into(), kind.into())).into(),
             other_devices: true,
+            groups: Vec::new(),
             without: Vec::new(),
             forbidden_output: None,
             timeout: Duration::from_secs(soak(120, 7200) as u64),

@@ -118,7 +118,8 @@ fn trials_of(pool: &Arc<Pool>) -> Vec<Trial> {
                 Scope::Vulkan => subjects.iter().all(|device| kind(device) == "vulkan"),
                 Scope::SimulatedCuda => rig.is_on_simulated_cuda(),
             };
-            if !is_listed {
+            let is_wanted = rig.groups.is_empty() || rig.groups.iter().any(|it| it == group.name);
+            if !is_listed || !is_wanted {
                 continue;
             }
             for test in group.tests {

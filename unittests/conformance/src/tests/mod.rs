@@ -6,6 +6,7 @@ mod container;
 mod copy;
 mod cost;
 mod device;
+mod dialect;
 mod driver_failures;
 mod event;
 mod faults;
@@ -20,6 +21,7 @@ mod launch;
 mod launch_with_args;
 mod leaks;
 mod listing;
+mod math;
 mod memory;
 mod nvidia_images;
 mod pair;
@@ -82,6 +84,8 @@ pub const GROUPS: &[Group] = groups![
     launch_with_args: Additions,
     work_group: Everywhere,
     lanes: Everywhere,
+    math: Everywhere,
+    dialect: Additions,
     queue: Everywhere,
     event: Everywhere,
     host_function: Everywhere,

@@ -1,12 +1,17 @@
 //! What the builds for GPUs share: the C library, and how the sources become one module.
 
+mod calls;
+pub(crate) mod marks;
+mod remedies;
+
 use std::ffi::OsString;
 
-use crate::front::{self, Front, symbols};
+use crate::front::{self, Front, Module, symbols};
 use crate::import::text::Head;
 use crate::job::Header;
 use crate::unit::{Unit, debug_prefix_map};
 use crate::{Error, Language, import};
+use marks::Marked;
 
 macro_rules! header {
     ($dir:literal, $name:literal) => {
@@ -26,11 +31,16 @@ const HEADERS: &[Header] = &[
     header!("gpu", "cstdio"),
     header!("gpu", "cstring"),
     header!("gpu", "gpuintrin.h"),
+    header!("gpu", "initializer_list"),
+    header!("gpu", "limits"),
     header!("gpu", "math.h"),
     header!("gpu", "stdio.h"),
     header!("gpu", "string.h"),
+    header!("gpu", "type_traits"),
+    header!("gpu", "utility"),
     header!("gpu", "__offload_assert_log.h"),
     header!("gpu", "__offload_cxx_runtime.h"),
+    header!("gpu", "__offload_float_parts.h"),
     header!("gpu", "__offload_lanes.h"),
 ];
 
@@ -47,14 +57,24 @@ const CXX: &[&str] = &["-fno-exceptions", "-fno-rtti"];
 /// What `__offload_cxx_runtime.h` defines.
 const CXX_RUNTIME_FUNCTIONS: &[&str] = &["__cxa_atexit", "__cxa_pure_virtual"];
 
-/// Makes one unoptimised module of the job's sources. `own_headers` are the architecture's, and
-/// `own_flags` follow the user's.
+/// What differs in how the sources are read for a kind of GPU.
+#[derive(Default)]
+pub(crate) struct Architecture<'a> {
+    pub headers: &'a [Header],
+    /// They follow the user's.
+    pub flags: &'a [&'a str],
+    /// Further ones for a source that has template kernels.
+    pub flags_for_templates: &'a [&'a str],
+}
+
+/// Makes one unoptimised module of the job's sources. `apply_marks` edits each source's module.
 pub(crate) fn module(
     front: &Front,
-    own_headers: &[Header],
-    own_flags: &[&str],
+    architecture: &Architecture,
+    mut apply_marks: impl FnMut(String, Marked) -> Result<String, String>,
 ) -> Result<String, Error> {
-    let headers = front.job.write_headers(&[HEADERS, PORTABLE_HEADERS, own_headers].concat())?;
+    let job = front.job;
+    let headers = job.write_headers(&[HEADERS, PORTABLE_HEADERS, architecture.headers].concat())?;
     // Inline assembly may be spelled `asm`, which -std=c17 would take for a name.
     let mut flags: Vec<OsString> = vec!["-nostdlibinc".into(), "-fgnu-keywords".into()];
     flags.extend([
@@ -64,14 +84,19 @@ pub(crate) fn module(
     ]);
     // Asking for remarks, here from no pass, makes the IR keep the places that later warnings name.
     flags.push("-Rpass=^$".into());
-    flags.extend(own_flags.iter().map(OsString::from));
+    flags.extend(architecture.flags.iter().map(OsString::from));
     let flags = |source: &Unit| {
         let cxx = if source.language == Language::Cxx { CXX } else { &[] };
         flags.iter().cloned().chain(cxx.iter().map(OsString::from)).collect()
     };
-    let sources = front.job.sources.iter().filter(|source| source.language != Language::Ir);
+    let mut modules = remedies::translate(front, flags, architecture.flags_for_templates)?;
+    for Module { name, text } in &mut modules {
+        let applied = marks::take(text)
+            .and_then(|(text, marked)| apply_marks(calls::redirect(text, &marked)?, marked));
+        *text = applied.map_err(|cause| job.failed(format!("{name}: {cause}")))?;
+    }
     let translate = |source: &Unit| Ok(front.translate([source], flags)?.remove(0).text);
-    let modules = import::complete(front, front.translate(sources, flags)?, translate)?;
+    let modules = import::complete(front, modules, translate)?;
     let is_linked = modules.len() > 1;
     let module = front.link(modules)?;
     Ok(if is_linked {

@@ -21,6 +21,11 @@ static uint64_t from_f32(float x) { return (union { float a; uint32_t b; }){x}.b
 static uint64_t from_f64(double x) { return (union { double a; uint64_t b; }){x}.b; }
 // clang-format on
 
+static __attribute__((noinline)) void exit_if(int condition) {
+  if (condition)
+    __gpu_exit();
+}
+
 // Each work-item has 16 results. The last says that it has come to the end.
 #define KERNEL(name, operations)                                                                   \
   __gpu_kernel void name(const struct Part *parts, uint64_t *results) {                            \
@@ -28,6 +33,7 @@ static uint64_t from_f64(double x) { return (union { double a; uint64_t b; }){x}
     uint32_t item = row * __gpu_num_threads(0) + __gpu_thread_id(0);                               \
     struct Part part = parts[item];                                                                \
     uint64_t *next = results + 16 * item;                                                          \
+    exit_if(part.role == ENDS && item % 2);                                                        \
     if (part.role == ENDS)                                                                         \
       return;                                                                                      \
     if (part.role == TAKES_PART) {                                                                 \

@@ -1,0 +1,3 @@
+#include_next <math.h>
+
+#include "offload/more_math.h"
