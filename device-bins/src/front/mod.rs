@@ -1,6 +1,7 @@
 //! The front half of every build with clang: sources become modules of LLVM IR, which are linked
 //! into one and optimised. Modules are text, so a back end may edit them between the steps.
 
+pub(crate) mod floats;
 pub(crate) mod symbols;
 
 use std::collections::HashMap;

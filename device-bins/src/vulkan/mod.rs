@@ -26,7 +26,7 @@ use std::process::Command;
 use offload_vulkan_image::Image;
 
 use crate::clang::{self, Needs};
-use crate::front::Front;
+use crate::front::{Front, floats};
 use crate::gpu::marks::{self, Marked};
 use crate::gpu::{self, Architecture, header};
 use crate::job::Header;
@@ -103,7 +103,7 @@ fn inlined_module(job: &Job, clang: PathBuf) -> Result<(String, Marked), Error> 
     flags.extend(["-mllvm", "-opt-bisect-verbose=false"]);
     flags.extend(level);
     let flags: Vec<_> = flags.into_iter().map(OsString::from).collect();
-    Ok((front.optimize(&module, &flags)?, marked))
+    Ok((floats::in_hexadecimal(&front.optimize(&module, &flags)?), marked))
 }
 
 fn slangc(job: &Job) -> Result<Command, Error> {
