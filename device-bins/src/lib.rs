@@ -17,6 +17,7 @@ mod front;
 mod gpu;
 mod host;
 mod import;
+mod ir;
 mod job;
 mod nvidia;
 mod options;

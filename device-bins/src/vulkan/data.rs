@@ -32,6 +32,11 @@ pub enum Address<'a> {
 impl<'a> Globals<'a> {
     /// The error is a whole sentence.
     pub fn lay_out(module: &'a Module<'_>) -> Result<(Self, Data)> {
+        if let Some(Variable { name, .. }) = module.variables.iter().find(|it| it.is_thread_local) {
+            return Err(format!(
+                "global '{name}' is thread-local, which Vulkan kernels cannot have"
+            ));
+        }
         let all = module.variables.iter().filter(|variable| !variable.name.starts_with("llvm."));
         let (shared, mut stored): (Vec<_>, Vec<_>) = all.partition(|variable| variable.is_shared);
         stored.retain(|variable| variable.initial.is_some());

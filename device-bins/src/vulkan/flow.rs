@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 
-use super::ir::{Function, Op, Result};
+use super::ir::{self, Function, Op, Result};
 
 /// Blocks go by their index in the function.
 pub struct Flow {
@@ -47,45 +47,15 @@ impl Flow {
             targets
         });
         let successors: Vec<_> = successors.collect();
-        let order = reverse_postorder(&successors);
-        let mut blocks = vec![Node::default(); successors.len()];
-        let mut predecessors = vec![Vec::new(); successors.len()];
-        for (rank, &block) in order.iter().enumerate() {
-            blocks[block].rank = rank;
-            successors[block].iter().for_each(|&target| predecessors[target].push(block));
-        }
-        let rank: Vec<_> = blocks.iter().map(|node| node.rank).collect();
-
-        // Without irreducible loops, branches back do not change who dominates whom.
-        let mut dominator = vec![0; blocks.len()];
-        for &block in &order[1..] {
-            let forward = predecessors[block].iter().copied().filter(|&p| rank[p] < rank[block]);
-            blocks[block].is_follower = forward.clone().count() > 1;
-            let common = |mut a: usize, mut b: usize| {
-                while a != b {
-                    if rank[a] > rank[b] { a = dominator[a] } else { b = dominator[b] }
-                }
-                a
-            };
-            dominator[block] = forward.reduce(common).unwrap_or(0);
-        }
-
-        // The heads of the loops around each block, outermost first.
-        let mut loops = vec![Vec::new(); blocks.len()];
-        for &head in &order {
-            let mut pending = predecessors[head].clone();
-            pending.retain(|&latch| rank[latch] >= rank[head]);
-            blocks[head].is_loop_head = !pending.is_empty();
-            while let Some(block) = pending.pop() {
-                if rank[block] < rank[head] {
-                    return Err("jumps into the middle of a loop, which Vulkan cannot do".into());
-                }
-                if loops[block].last() != Some(&head) {
-                    loops[block].push(head);
-                    pending.extend(predecessors[block].iter().filter(|_| block != head));
-                }
-            }
-        }
+        let flow = ir::Flow::new(&successors)?;
+        let ir::Flow { order, rank, predecessors, dominator, loops } = &flow;
+        let node = |block: usize| Node {
+            rank: rank[block],
+            is_loop_head: flow.is_loop_head(block),
+            is_follower: predecessors[block].iter().filter(|&&p| rank[p] < rank[block]).count() > 1,
+            ..Node::default()
+        };
+        let mut blocks: Vec<_> = (0..successors.len()).map(node).collect();
 
         for &block in order[1..].iter().rev() {
             let left = loops[dominator[block]].iter().find(|head| !loops[block].contains(head));
@@ -101,23 +71,4 @@ impl Flow {
         }
         Ok(Self { blocks, by_label, successors, loops: loops.to_vec() })
     }
-}
-
-fn reverse_postorder(successors: &[Vec<usize>]) -> Vec<usize> {
-    let mut is_seen = vec![false; successors.len()];
-    let (mut order, mut path) = (Vec::new(), vec![(0, successors[0].iter().rev())]);
-    while let Some((block, rest)) = path.last_mut() {
-        match rest.find(|&&next| !is_seen[next]) {
-            Some(&next) => {
-                is_seen[next] = true;
-                path.push((next, successors[next].iter().rev()));
-            }
-            None => {
-                order.push(*block);
-                path.pop();
-            }
-        }
-    }
-    order.reverse();
-    order
 }

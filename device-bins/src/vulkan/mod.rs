@@ -10,7 +10,6 @@ mod entry;
 mod flow;
 mod function;
 mod instruction;
-mod ir;
 mod memory;
 mod print;
 mod program;
@@ -30,7 +29,7 @@ use crate::front::{Front, floats};
 use crate::gpu::marks::{self, Marked};
 use crate::gpu::{self, Architecture, header};
 use crate::job::Header;
-use crate::{Error, Job, Language, Optimization, tool};
+use crate::{Error, Job, Language, Optimization, ir, tool};
 
 pub(crate) const TRIPLE: &str = "spirv-unknown-vulkan";
 

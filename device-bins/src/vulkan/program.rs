@@ -9,7 +9,7 @@ use offload_vulkan_image::{
 use super::data::Globals;
 use super::entry::Entry;
 use super::function::{self, Argument};
-use super::ir::{Module, Operand, Parameter, Result, Scalar, Type, Value};
+use super::ir::{Module, Operand, Parameter, Result, Scalar, Type, Types, Value};
 use super::memory::{Pointer, Source};
 use super::spaces::Space;
 use super::{print, scalar};
@@ -22,7 +22,7 @@ const MAX_PUSHED: u64 = 128 - 3 * 8;
 /// The entry point of the manifest's nth kernel is called [`Entry::name`] of n. The error is a whole
 /// sentence.
 pub fn translate(ir: &str) -> Result<(String, Manifest)> {
-    let module = Module::parse(ir)?;
+    let module = Module::parse(ir, Types::Vulkan)?;
     let (globals, data) = Globals::lay_out(&module)?;
     let (mut text, mut kernels) = ([PRELUDE, print::LIBRARY].concat(), Vec::new());
     for name in &module.kernels {

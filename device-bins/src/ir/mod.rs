@@ -1,13 +1,20 @@
-//! As much of LLVM's IR as clang makes of a kernel once all its calls are inlined.
+//! Reads as much of LLVM's IR as clang makes of a kernel once all its calls are inlined. The back
+//! ends for Vulkan and for the CPU both start from it.
 
+mod flow;
 mod instructions;
 mod lexer;
 mod module;
 mod parser;
 
+use std::fmt;
+use std::ops::Range;
 use std::rc::Rc;
 
-pub use module::Module;
+pub use flow::Flow;
+pub use instructions::{ARITHMETIC, CASTS};
+pub use lexer::{Token, spanned};
+pub use module::{Module, items};
 
 /// The error completes "kernel 'k' ..." or "global 'g' ...".
 pub type Result<T> = std::result::Result<T, String>;
@@ -17,11 +24,25 @@ pub const SHARED_ADDRESS_SPACE: u64 = 3;
 /// The most bytes that a value outside memory may have.
 const MAX_VALUE: u64 = 4096;
 
+/// Which types a module may use.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Types {
+    /// Integers of up to 64 bits, and `half`, `float` and `double`.
+    #[default]
+    Vulkan,
+    All,
+}
+
+/// It prints as LLVM spells it, except for a pointer's address space.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Type {
     Void,
     Scalar(Scalar),
-    Pointer { is_shared: bool },
+    /// Any other kind of floating-point number, with its name and bits.
+    OtherFloat(&'static str, u32),
+    Pointer {
+        is_shared: bool,
+    },
     Array(u64, Rc<Type>),
     Vector(u64, Rc<Type>),
     Struct(Rc<Struct>),
@@ -34,12 +55,13 @@ pub enum Scalar {
     Float(u32),
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Struct {
     /// With their offsets in bytes.
     fields: Vec<(u64, Type)>,
     size: u64,
     align: u64,
+    spelling: String,
 }
 
 /// A scalar or pointer within a value.
@@ -55,12 +77,15 @@ pub struct Operand {
     pub value: Value,
     /// The `align` attribute of a call's argument, or 1.
     pub align: u64,
+    /// Where its statement spells the value.
+    pub span: Range<usize>,
 }
 
 #[derive(Clone, Debug)]
 pub enum Value {
     Local(String),
     Global(String),
+    /// Zero for a number of more than 64 bits.
     Bits(u64),
     /// Also what is undefined.
     Zero,
@@ -76,6 +101,8 @@ pub struct Instruction {
     pub op: Op,
     /// In the order of the text, except that the pointer of a store comes first.
     pub operands: Vec<Operand>,
+    /// The whole statement. A constant expression has none.
+    pub text: String,
 }
 
 #[derive(Clone, Debug)]
@@ -146,6 +173,7 @@ pub struct Variable {
     pub ty: Type,
     pub align: u64,
     pub is_shared: bool,
+    pub is_thread_local: bool,
     pub is_exported: bool,
     /// `None` if it is only declared.
     pub initial: Option<Operand>,
@@ -162,7 +190,10 @@ impl Type {
     pub const BOOL: Self = Self::Scalar(Scalar::Int(1));
 
     pub fn structure(types: Vec<Type>, is_packed: bool) -> Self {
-        let mut whole = Struct { fields: Vec::new(), size: 0, align: 1 };
+        let names: Vec<_> = types.iter().map(Self::to_string).collect();
+        let (open, close) = if is_packed { ("<{", "}>") } else { ("{", "}") };
+        let spelling = format!("{open} {} {close}", names.join(", "));
+        let mut whole = Struct { fields: Vec::new(), size: 0, align: 1, spelling };
         for ty in types {
             let align = if is_packed { 1 } else { ty.align() };
             let offset = whole.size.next_multiple_of(align);
@@ -177,7 +208,9 @@ impl Type {
     pub fn stored_size(&self) -> u64 {
         match self {
             Self::Void => 0,
-            Self::Scalar(_) | Self::Pointer { .. } => u64::from(self.scalar().bits().div_ceil(8)),
+            Self::Scalar(_) | Self::OtherFloat(..) | Self::Pointer { .. } => {
+                u64::from(self.scalar().bits().div_ceil(8))
+            }
             Self::Array(count, element) => count * element.size(),
             Self::Vector(count, _) => (count * u64::from(self.scalar().bits())).div_ceil(8),
             Self::Struct(structure) => structure.size,
@@ -193,6 +226,7 @@ impl Type {
         match self {
             Self::Array(_, element) => element.align(),
             Self::Struct(structure) => structure.align,
+            Self::Scalar(Scalar::Int(65..)) => 16,
             _ => self.stored_size().next_power_of_two(),
         }
     }
@@ -201,6 +235,7 @@ impl Type {
     pub fn scalar(&self) -> Scalar {
         match self {
             Self::Scalar(scalar) => *scalar,
+            Self::OtherFloat(_, bits) => Scalar::Float(*bits),
             Self::Vector(_, element) => element.scalar(),
             _ => Scalar::Int(64),
         }
@@ -243,14 +278,31 @@ impl Type {
     }
 }
 
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Void => f.write_str("void"),
+            Self::Scalar(Scalar::Int(bits)) => write!(f, "i{bits}"),
+            Self::Scalar(Scalar::Float(16)) => f.write_str("half"),
+            Self::Scalar(Scalar::Float(32)) => f.write_str("float"),
+            Self::Scalar(Scalar::Float(_)) => f.write_str("double"),
+            Self::OtherFloat(name, _) => f.write_str(name),
+            Self::Pointer { .. } => f.write_str("ptr"),
+            Self::Array(count, element) => write!(f, "[{count} x {element}]"),
+            Self::Vector(count, element) => write!(f, "<{count} x {element}>"),
+            Self::Struct(structure) => f.write_str(&structure.spelling),
+        }
+    }
+}
+
 impl Operand {
     pub fn new(ty: Type, value: Value) -> Self {
-        Self { ty, value, align: 1 }
+        Self { ty, value, align: 1, span: 0..0 }
     }
 
-    /// The value of an integer constant, read as signed.
+    /// The value of an integer constant of up to 64 bits, read as signed.
     pub fn integer(&self) -> Option<i64> {
-        let unused = 64 - self.ty.scalar().bits();
+        let unused = 64u32.checked_sub(self.ty.scalar().bits())?;
         match self.value {
             Value::Bits(bits) => Some((bits << unused) as i64 >> unused),
             Value::Zero => Some(0),

@@ -1,5 +1,7 @@
 //! Splits a line of LLVM's IR into tokens.
 
+use std::ops::Range;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Token<'a> {
     /// A keyword, a number or a piece of metadata.
@@ -17,10 +19,17 @@ impl Token<'_> {
 }
 
 pub fn tokens(line: &str) -> Vec<Token<'_>> {
-    let mut tokens = Vec::new();
-    let mut rest = line.trim_start();
-    while let Some(first) = rest.chars().next().filter(|&first| first != ';') {
-        tokens.push(match first {
+    spanned(line).map(|(token, _)| token).collect()
+}
+
+/// Each token, and where it is spelled.
+pub fn spanned(line: &str) -> impl Iterator<Item = (Token<'_>, Range<usize>)> {
+    let mut rest = line;
+    std::iter::from_fn(move || {
+        rest = rest.trim_start();
+        let start = line.len() - rest.len();
+        let first = rest.chars().next().filter(|&first| first != ';')?;
+        let token = match first {
             '"' => Token::Text(text(&mut rest)),
             '%' => Token::Local(name(&mut rest)),
             '@' => Token::Global(name(&mut rest)),
@@ -29,10 +38,9 @@ pub fn tokens(line: &str) -> Vec<Token<'_>> {
                 rest = &rest[first.len_utf8()..];
                 Token::Mark(first)
             }
-        });
-        rest = rest.trim_start();
-    }
-    tokens
+        };
+        Some((token, start..line.len() - rest.len()))
+    })
 }
 
 fn is_in_word(c: char) -> bool {

@@ -1,14 +1,17 @@
 //! Reads the types, constants and declarations of a line. Flags, attributes and metadata are
 //! promises that may be ignored, so those that do not matter here are skipped unread.
 
+use std::ops::Range;
+
 use super::instructions::{ARITHMETIC, CASTS};
 use super::lexer::Token;
 use super::{
-    Module, Operand, Parameter, Result, SHARED_ADDRESS_SPACE, Scalar, Type, Value, Variable,
+    Module, Operand, Parameter, Result, SHARED_ADDRESS_SPACE, Scalar, Type, Types, Value, Variable,
 };
 
 const ZEROS: &[&str] = &["false", "null", "undef", "poison", "zeroinitializer"];
-const UNSUPPORTED_TYPES: &[&str] = &["bfloat", "fp128", "x86_fp80", "ppc_fp128", "target", "token"];
+const OTHER_FLOATS: [(&str, u32); 3] = [("bfloat", 16), ("x86_fp80", 80), ("fp128", 128)];
+const UNSUPPORTED_TYPES: &[&str] = &["ppc_fp128", "target", "token"];
 /// So that offsets in bits never overflow.
 const MAX_OBJECT: u64 = 1 << 48;
 
@@ -16,6 +19,7 @@ pub struct Cursor<'a, 'm> {
     pub module: &'m Module<'a>,
     pub line: &'a str,
     pub tokens: Vec<Token<'a>>,
+    pub spans: Vec<Range<usize>>,
     pub position: usize,
 }
 
@@ -30,7 +34,7 @@ impl<'a> Cursor<'a, '_> {
     pub fn confused(&self) -> String {
         let line = self.line.trim();
         let line = &line[..line.floor_char_boundary(200)];
-        format!("needs something that Vulkan kernels cannot have; clang makes of it: {line}")
+        format!("needs something that cannot be translated; clang makes of it: {line}")
     }
 
     pub fn peek(&self) -> Option<&Token<'a>> {
@@ -106,6 +110,7 @@ impl<'a> Cursor<'a, '_> {
         match self.peek() {
             Some(Token::Word(word)) => {
                 ["void", "ptr", "half", "float", "double"].contains(word)
+                    || OTHER_FLOATS.iter().any(|(name, _)| name == word)
                     || UNSUPPORTED_TYPES.contains(word)
                     || word.strip_prefix('i').is_some_and(|bits| bits.parse::<u32>().is_ok())
             }
@@ -135,11 +140,7 @@ impl<'a> Cursor<'a, '_> {
             Token::Word("float") => float(32),
             Token::Word("double") => float(64),
             Token::Word("ptr") => Type::Pointer { is_shared: self.is_shared_space()? },
-            Token::Word(word) => match word.strip_prefix('i').and_then(|bits| bits.parse().ok()) {
-                Some(bits @ 1..=64) => Type::Scalar(Scalar::Int(bits)),
-                Some(bits) => return Err(format!("needs a {bits}-bit integer; the widest has 64")),
-                None => return Err(format!("needs the type {word}, which Vulkan lacks")),
-            },
+            Token::Word(word) => self.rarer_type(word)?,
             Token::Local(name) => self.module.named_type(&name)?,
             Token::Mark('{') => Type::structure(self.list("}", Self::ty)?, false),
             Token::Mark('<') if self.accept("{") => {
@@ -159,6 +160,18 @@ impl<'a> Cursor<'a, '_> {
             }
             _ => return Err(self.confused()),
         })
+    }
+
+    fn rarer_type(&self, word: &str) -> Result<Type> {
+        let takes_all = self.module.types == Types::All;
+        if let Some(bits) = word.strip_prefix('i').and_then(|bits| bits.parse().ok()) {
+            let integer = (takes_all || bits <= 64).then_some(Type::Scalar(Scalar::Int(bits)));
+            return integer.ok_or_else(|| format!("needs a {bits}-bit integer; the widest has 64"));
+        }
+        let float = OTHER_FLOATS.into_iter().find(|&(name, _)| takes_all && name == word);
+        let (name, bits) =
+            float.ok_or_else(|| format!("needs the type {word}, which the device lacks"))?;
+        Ok(Type::OtherFloat(name, bits))
     }
 
     fn is_shared_space(&mut self) -> Result<bool> {
@@ -202,6 +215,7 @@ impl<'a> Cursor<'a, '_> {
     }
 
     pub fn value(&mut self, ty: Type) -> Result<Operand> {
+        let first = self.position;
         let value = match self.next().ok_or_else(|| self.confused())? {
             Token::Local(name) => Value::Local(name),
             Token::Global(name) => Value::Global(self.module.real_name(name)),
@@ -230,7 +244,8 @@ impl<'a> Cursor<'a, '_> {
             },
             _ => return Err(self.confused()),
         };
-        Ok(Operand::new(ty, value))
+        let span = self.spans[first].start..self.spans[self.position - 1].end;
+        Ok(Operand { span, ..Operand::new(ty, value) })
     }
 
     pub fn parameters(&mut self) -> Result<Vec<Parameter>> {
@@ -248,9 +263,7 @@ impl<'a> Cursor<'a, '_> {
 
     pub fn variable(&mut self) -> Result<Variable> {
         let Some(Token::Global(name)) = self.next() else { return Err(self.confused()) };
-        if self.has("thread_local") {
-            return Err("is thread-local, which Vulkan kernels cannot have".into());
-        }
+        let is_thread_local = self.has("thread_local");
         let mut is_shared = false;
         while !self.accept("global") && !self.accept("constant") {
             match self.peek() {
@@ -264,18 +277,23 @@ impl<'a> Cursor<'a, '_> {
         let initial = (!is_declaration).then(|| self.value(ty.clone())).transpose()?;
         let is_exported = !["internal", "private", "appending"].iter().any(|word| self.has(word));
         let align = self.alignment().unwrap_or(ty.align());
-        Ok(Variable { name, ty, align, is_shared, is_exported, initial })
+        Ok(Variable { name, ty, align, is_shared, is_thread_local, is_exported, initial })
     }
 }
 
 /// The bits of a number. In hexadecimal, a `float` is written as the `double` of the same value.
 fn literal(word: &str, scalar: Scalar) -> Option<u64> {
+    let is_number = word.starts_with("f0x") || !word.starts_with(char::is_alphabetic);
     let hexadecimal = |prefix| u64::from_str_radix(word.strip_prefix(prefix)?, 16).ok();
     let double = || hexadecimal("0x").map(f64::from_bits).or_else(|| word.parse().ok());
     match scalar {
-        Scalar::Int(bits) => word.parse::<i128>().ok().map(|n| n as u64 & u64::MAX >> (64 - bits)),
+        Scalar::Int(bits @ ..=64) => {
+            word.parse::<i128>().ok().map(|n| n as u64 & u64::MAX >> (64 - bits))
+        }
+        // Only the spelling of such a number is of use.
+        Scalar::Int(_) | Scalar::Float(65..) => is_number.then_some(0),
         Scalar::Float(_) if word.starts_with("f0x") => hexadecimal("f0x"),
-        Scalar::Float(16) => hexadecimal("0xH"),
+        Scalar::Float(16) => hexadecimal("0xH").or_else(|| hexadecimal("0xR")),
         Scalar::Float(32) => double().map(|value| (value as f32).to_bits().into()),
         Scalar::Float(_) => double().map(f64::to_bits),
     }

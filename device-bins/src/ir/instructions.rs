@@ -50,7 +50,7 @@ impl Cursor<'_, '_> {
         }
         let _ = self.accept("tail") || self.accept("notail") || self.accept("musttail");
         let opcode = self.word()?;
-        Ok(Instruction { result, ..self.instruction(opcode, false)? })
+        Ok(Instruction { result, text: self.line.into(), ..self.instruction(opcode, false)? })
     }
 
     /// A constant expression has its operands in parentheses, each with its type.
@@ -77,7 +77,7 @@ impl Cursor<'_, '_> {
         if is_constant {
             self.expect(")")?;
         }
-        Ok(Instruction { result: None, ty, op, operands })
+        Ok(Instruction { result: None, ty, op, operands, text: String::new() })
     }
 
     fn computation(&mut self, opcode: &str, operation: &str, is_constant: bool) -> Result<Parts> {
@@ -208,7 +208,7 @@ impl Cursor<'_, '_> {
         let name = match self.next() {
             Some(Token::Global(name)) => name,
             Some(Token::Word("asm")) => return Err("has inline assembly".into()),
-            _ => return Err("calls through a function pointer, which Vulkan cannot do".into()),
+            _ => return Err("calls through a function pointer".into()),
         };
         self.expect("(")?;
         let operands =
