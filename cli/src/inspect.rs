@@ -97,7 +97,7 @@ fn print(code: &Code, out: &mut impl Write) -> io::Result<()> {
         return writeln!(out, "{} (unknown format)", label.trim().escape_debug());
     };
     writeln!(out, "{} ({format})", target.escape_debug())?;
-    for KernelEntry { name, parameters, static_shared } in kernels {
+    for KernelEntry { name, parameters, static_shared, method } in kernels {
         writeln!(out, "  kernel {}", name.escape_debug())?;
         match parameters.as_deref() {
             None => {}
@@ -110,6 +110,10 @@ fn print(code: &Code, out: &mut impl Write) -> io::Result<()> {
         }
         if let Some(size @ 1..) = *static_shared {
             writeln!(out, "    static shared memory: {}", bytes(size.into()))?;
+        }
+        if let Some((method, reason)) = method {
+            let reason = reason.escape_debug().to_string().replace("\\'", "'");
+            writeln!(out, "    method: {method} ({reason})")?;
         }
     }
     for global in globals {
@@ -126,13 +130,19 @@ fn bytes(count: u64) -> String {
 }
 
 fn to_json(Code { label, contents }: &Code) -> Value {
-    let kernel = |KernelEntry { name, parameters, static_shared }: &KernelEntry| {
+    let kernel = |KernelEntry { name, parameters, static_shared, method }: &KernelEntry| {
         let parameters = parameters.as_ref().map(|parameters| {
             Value::from_iter(
                 parameters.iter().map(|p| json!({ "offset": p.offset, "size": p.size })),
             )
         });
-        json!({ "name": name, "parameters": parameters, "static_shared": static_shared })
+        json!({
+            "name": name,
+            "parameters": parameters,
+            "static_shared": static_shared,
+            "method": method.as_ref().map(|(method, _)| method),
+            "reason": method.as_ref().map(|(_, reason)| reason),
+        })
     };
     let globals = |contents: &Contents| {
         Value::from_iter(contents.globals.iter().map(|g| json!({ "name": g.name, "size": g.size })))

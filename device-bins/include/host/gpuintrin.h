@@ -7,9 +7,10 @@
 
 #include <stdint.h>
 
-/* The rewriter looks for these two words. */
+/* The rewriter looks for these three words. */
 #define __gpu_kernel __offload_kernel_mark
 #define __gpu_local __offload_local_mark
+#define __gpu_launch_bounds(most_items, ...) __offload_bounds_mark(most_items)
 
 #define __gpu_private
 #define __gpu_constant
@@ -22,101 +23,64 @@
 
 /* Defines NAME_x, NAME_y, NAME_z and NAME(dimension), which is BEYOND for any other dimension. */
 #define __OFFLOAD_DIMENSIONS(name, get, beyond)                                                    \
-  __OFFLOAD_INLINE uint32_t name##_x(void) { return get(x); }                                      \
-  __OFFLOAD_INLINE uint32_t name##_y(void) { return get(y); }                                      \
-  __OFFLOAD_INLINE uint32_t name##_z(void) { return get(z); }                                      \
+  __OFFLOAD_INLINE uint32_t name##_x(void) { return get(0); }                                      \
+  __OFFLOAD_INLINE uint32_t name##_y(void) { return get(1); }                                      \
+  __OFFLOAD_INLINE uint32_t name##_z(void) { return get(2); }                                      \
   __OFFLOAD_INLINE uint32_t name(int __dim) {                                                      \
     return __dim == 0 ? name##_x() : __dim == 1 ? name##_y() : __dim == 2 ? name##_z() : beyond;   \
   }
-__OFFLOAD_DIMENSIONS(__gpu_num_blocks, __OFFLOAD_GROUPS, 1)
-__OFFLOAD_DIMENSIONS(__gpu_block_id, __OFFLOAD_GROUP_ID, 0)
-__OFFLOAD_DIMENSIONS(__gpu_num_threads, __OFFLOAD_GROUP_SIZE, 1)
-__OFFLOAD_DIMENSIONS(__gpu_thread_id, __OFFLOAD_ITEM_ID, 0)
+__OFFLOAD_DIMENSIONS(__gpu_num_blocks, __offload_groups, 1)
+__OFFLOAD_DIMENSIONS(__gpu_block_id, __offload_group_id, 0)
+__OFFLOAD_DIMENSIONS(__gpu_num_threads, __offload_group_size, 1)
+__OFFLOAD_DIMENSIONS(__gpu_thread_id, __offload_item_id, 0)
 #undef __OFFLOAD_DIMENSIONS
 
 __OFFLOAD_INLINE uint32_t __gpu_num_lanes(void) { return __OFFLOAD_LANES; }
 
-__OFFLOAD_INLINE uint32_t __gpu_lane_id(void) {
-  uint32_t __row = __gpu_thread_id_z() * __gpu_num_threads_y() + __gpu_thread_id_y();
-  return (__row * __gpu_num_threads_x() + __gpu_thread_id_x()) % __OFFLOAD_LANES;
-}
+__OFFLOAD_INLINE uint32_t __gpu_lane_id(void) { return __offload_lane_id(); }
 
-/* The rewriter turns direct calls into __offload_converge, each with a place of its own. */
+/* Where work-items run on stacks, `offload cc` gives each call a place of its own. */
 __OFFLOAD_INLINE uint64_t __gpu_lane_mask(void) { return __offload_converge(0); }
-
-__OFFLOAD_INLINE uint64_t __gpu_first_lane_id(uint64_t __mask) {
-  return __builtin_ffsll(__mask) - 1;
-}
-
-__OFFLOAD_INLINE __offload_bool __gpu_is_first_in_lane(uint64_t __mask) {
-  return __gpu_lane_id() == __gpu_first_lane_id(__mask);
-}
 
 __OFFLOAD_INLINE void __gpu_sync_threads(void) { __offload_barrier(); }
 
-__OFFLOAD_INLINE void __gpu_sync_lane(uint64_t __mask) {
-  __offload_exchange(__OFFLOAD_BALLOT, __mask, 0, 0);
-}
+__OFFLOAD_INLINE void __gpu_sync_lane(uint64_t __mask) { __offload_sync_lanes((uint32_t)__mask); }
 
 __OFFLOAD_INLINE uint64_t __gpu_ballot(uint64_t __mask, __offload_bool __x) {
-  return __offload_exchange(__OFFLOAD_BALLOT, __mask, __x, 0);
+  return __offload_ballot((uint32_t)__mask, __x);
 }
 
-__OFFLOAD_INLINE uint32_t __offload_shuffle(uint64_t __mask, uint32_t __source, uint32_t __x) {
-  return __offload_exchange(__OFFLOAD_SHUFFLE, __mask, __x, __source);
-}
+/* Here a lane that does not take part reads as zero anyway. */
+#define __offload_shuffle __offload_read_lane
 
-#define __OFFLOAD_LANE_OPERATIONS(suffix, type, kind)                                              \
-  __OFFLOAD_INLINE type __offload_exchange_##suffix(int __operation, uint64_t __mask, type __x,    \
-                                                    uint32_t __argument) {                         \
-    uint64_t __bits = 0;                                                                           \
-    __builtin_memcpy(&__bits, &__x, sizeof __x);                                                   \
-    __bits = __offload_exchange(__operation, __mask, __bits, __argument);                          \
-    __builtin_memcpy(&__x, &__bits, sizeof __x);                                                   \
-    return __x;                                                                                    \
-  }                                                                                                \
-  __OFFLOAD_INLINE type __gpu_read_first_lane_##suffix(uint64_t __mask, type __x) {                \
-    return __offload_exchange_##suffix(__OFFLOAD_READ_FIRST, __mask, __x, 0);                      \
-  }                                                                                                \
-  __OFFLOAD_INLINE type __gpu_lane_sum_##suffix(uint64_t __mask, type __x) {                       \
-    return __offload_exchange_##suffix(__OFFLOAD_SUM, __mask, __x, kind);                          \
-  }                                                                                                \
-  __OFFLOAD_INLINE type __gpu_lane_scan_##suffix(uint64_t __mask, type __x) {                      \
-    return __offload_exchange_##suffix(__OFFLOAD_SCAN, __mask, __x, kind);                         \
+/* In a vector it is cheaper for all lanes to read one lane than for each to read its own. */
+#define __OFFLOAD_ADD_IN_TURN(name, T, read, is_wanted)                                            \
+  __OFFLOAD_INLINE T name(uint64_t __mask, T __x) {                                                \
+    T __total = -(T)0;                                                                             \
+    for (uint32_t __rest = __gpu_ballot(__mask, 1); __rest; __rest &= __rest - 1) {                \
+      const uint32_t __lane = __builtin_ctz(__rest);                                               \
+      const T __term = read(__mask, __lane, __x);                                                  \
+      __total = is_wanted ? __total + __term : __total;                                            \
+    }                                                                                              \
+    return __total;                                                                                \
   }
-__OFFLOAD_LANE_OPERATIONS(u32, uint32_t, __OFFLOAD_INTEGER)
-__OFFLOAD_LANE_OPERATIONS(u64, uint64_t, __OFFLOAD_INTEGER)
-__OFFLOAD_LANE_OPERATIONS(f32, float, __OFFLOAD_FLOAT)
-__OFFLOAD_LANE_OPERATIONS(f64, double, __OFFLOAD_DOUBLE)
-#undef __OFFLOAD_LANE_OPERATIONS
+#define __OFFLOAD_SPARSE_SUM(name, T, read) __OFFLOAD_ADD_IN_TURN(name, T, read, 1)
+#define __OFFLOAD_SPARSE_SCAN(name, T, read)                                                       \
+  __OFFLOAD_ADD_IN_TURN(name, T, read, __lane <= __gpu_lane_id())
 
-#include <__offload_portable.h>
-
-#define __OFFLOAD_MATCHES(suffix, type)                                                            \
-  __OFFLOAD_INLINE uint64_t __gpu_match_any_##suffix(uint64_t __mask, type __x) {                  \
-    return __offload_exchange(__OFFLOAD_MATCH_ANY, __mask, __x, 0);                                \
-  }                                                                                                \
-  __OFFLOAD_INLINE uint64_t __gpu_match_all_##suffix(uint64_t __mask, type __x) {                  \
-    return __offload_exchange(__OFFLOAD_MATCH_ALL, __mask, __x, 0);                                \
-  }
-__OFFLOAD_MATCHES(u32, uint32_t)
-__OFFLOAD_MATCHES(u64, uint64_t)
-#undef __OFFLOAD_MATCHES
+#include <__offload_lanes.h>
 
 __OFFLOAD_INLINE __offload_bool __gpu_is_ptr_local(void *__ptr) {
-  return __offload_holds(__offload_tls_launch->group_memory, __ptr);
+  return __offload_is_shared((__offload_address)__ptr);
 }
 
 __OFFLOAD_INLINE __offload_bool __gpu_is_ptr_private(void *__ptr) {
-  return __offload_holds(__offload_tls_launch->stack, __ptr) ||
-         __offload_holds(__offload_tls_launch->item_stacks, __ptr);
+  return __offload_is_private((__offload_address)__ptr);
 }
 
 __OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) { __offload_exit(); }
 
 /* Lets the group's other work-items run, so that a loop can wait for them. */
-__OFFLOAD_INLINE void __gpu_thread_suspend(void) {
-  __offload_exchange(__OFFLOAD_SUSPEND, 0, 0, 0);
-}
+__OFFLOAD_INLINE void __gpu_thread_suspend(void) { __offload_suspend(); }
 
 #endif

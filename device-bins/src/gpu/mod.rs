@@ -41,12 +41,12 @@ const HEADERS: &[Header] = &[
     header!("gpu", "__offload_assert_log.h"),
     header!("gpu", "__offload_cxx_runtime.h"),
     header!("gpu", "__offload_float_parts.h"),
-    header!("gpu", "__offload_lanes.h"),
 ];
 
 /// What the CPU device's headers include too.
 pub(crate) const PORTABLE_HEADERS: &[Header] = &[
     header!("dialect", "__offload_integers.h"),
+    header!("dialect", "__offload_lanes.h"),
     header!("dialect", "__offload_portable.h"),
     header!("dialect", "__offload_reductions.h"),
     header!("dialect", "__offload_shuffles.h"),

@@ -31,30 +31,44 @@ pub fn ends_in_branch(code: &[u8]) -> bool {
     matches!(code, [.., 0xe8 | 0xe9] | [.., 0x0f, 0x80..=0x8f] | [.., 0xff, 0x15 | 0x25])
 }
 
-/// Moves all thread-local variables to group memory, which starts at GS. Those that the program
-/// only declares are its names for dynamic shared memory, and go together at the end.
-pub fn use_group_memory(assembly: &str) -> String {
-    let mut output = String::with_capacity(assembly.len());
-    let (mut used, mut defined) = (BTreeSet::new(), HashSet::new());
-    for line in assembly.lines() {
-        if !line.starts_with(char::is_whitespace) {
-            defined.extend(line.split_once(':').map(|(label, _)| label));
+/// Moves all thread-local variables to group memory, which starts at GS. Those that a program
+/// only declares are its names for dynamic shared memory, and go together at the end of the last file.
+pub fn use_group_memory(files: Vec<String>) -> Vec<String> {
+    let (mut outputs, mut dynamic, mut exported) = (Vec::new(), BTreeSet::new(), HashSet::new());
+    for assembly in &files {
+        let mut output = String::with_capacity(assembly.len());
+        let (mut used, mut defined, mut global) = (HashSet::new(), HashSet::new(), HashSet::new());
+        for line in assembly.lines() {
+            if !line.starts_with(char::is_whitespace) {
+                defined.extend(line.split_once(':').map(|(label, _)| label));
+            }
+            let statement = line.trim_start();
+            if statement.starts_with(".str") || statement.starts_with(".asci") {
+                output += line;
+            } else {
+                let line = line.split(" # ").next().unwrap_or(line);
+                if let [".globl" | ".weak", name] =
+                    line.split_whitespace().take(2).collect::<Vec<_>>()[..]
+                {
+                    global.insert(name);
+                }
+                used.extend(symbols_before(line, "@tpoff").chain(symbols_before(line, "@TPOFF")));
+                output += &move_to_gs(line);
+            }
+            output.push('\n');
         }
-        let statement = line.trim_start();
-        if statement.starts_with(".str") || statement.starts_with(".asci") {
-            output += line;
-        } else {
-            let line = line.split(" # ").next().unwrap_or(line);
-            used.extend(symbols_before(line, "@tpoff").chain(symbols_before(line, "@TPOFF")));
-            output += &move_to_gs(line);
+        dynamic.extend(used.difference(&defined).copied());
+        exported.extend(defined.intersection(&global).copied());
+        outputs.push(output);
+    }
+    if let Some(last) = outputs.last_mut() {
+        *last += ".section .tbss.__offload_dynamic_shared, \"awT\", @nobits\n.balign 1024\n";
+        for name in dynamic.into_iter().filter(|name| !exported.contains(name)) {
+            *last += &format!(".globl {name}\n.hidden {name}\n{name}:\n");
         }
-        output.push('\n');
+        *last += ".zero 1\n";
     }
-    output += ".section .tbss.__offload_dynamic_shared, \"awT\", @nobits\n.balign 1024\n";
-    for name in used.into_iter().filter(|name| !defined.contains(name)) {
-        output += &format!("{name}:\n");
-    }
-    output + ".zero 1\n"
+    outputs
 }
 
 fn symbols_before<'a>(line: &'a str, suffix: &str) -> impl Iterator<Item = &'a str> {

@@ -1,12 +1,16 @@
 //! The system's C or C++ compiler, and the options for each of its jobs.
 
 use std::env;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::arch::{self, Level};
-use crate::Language;
-use crate::{Error, Job, tool};
+use super::arch;
+use super::source::Source;
+use super::source::tokens::Refusal;
+use crate::front::Front;
+use crate::unit::{Unit, debug_prefix_map};
+use crate::{Error, Job, Language, tool};
 
 /// How far to look for `clang-N`.
 const CLANG_VERSIONS: std::ops::RangeInclusive<u32> = 17..=40;
@@ -26,22 +30,26 @@ const ARITHMETIC: &[&str] = &["-fno-math-errno", "-fno-trapping-math", "-ffp-con
 
 const CXX: &[&str] = &["-fno-exceptions", "-fno-rtti", "-fno-threadsafe-statics"];
 
-/// A loop over work-items is vectorised only if all that it calls is inlined, and every loop in it
-/// unrolled.
-const CLANG_TUNING: &[&str] =
-    &["-mllvm", "-inline-threshold=2000", "-mllvm", "-unroll-threshold=1200"];
-const GCC_TUNING: &[&str] = &[
-    "-fno-tree-loop-distribute-patterns",
-    "--param=max-completely-peel-times=64",
-    "--param=max-completely-peeled-insns=1200",
-    "--param=vect-max-version-for-alias-checks=40",
-];
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Family {
+    Clang,
+    /// One whose IR lacks what lockstep needs.
+    OldClang,
+    Gcc,
+}
 
-/// The least at which clang removes dead stores.
-const CLANG_SURVEY: &[&str] =
-    &["-O2", "-Wno-pass-failed", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
-/// A kernel may be called `gamma`.
-const GCC_SURVEY: &[&str] = &["-O1", "-Wno-builtin-declaration-mismatch"];
+impl Family {
+    /// builtins.h leaves a mark in the preprocessor's output.
+    pub fn of(preprocessed: &str) -> Self {
+        match ["gives_ir", "is_clang"]
+            .map(|it| preprocessed.contains(&format!("__offload_compiler_{it}")))
+        {
+            [true, _] => Self::Clang,
+            [false, true] => Self::OldClang,
+            [false, false] => Self::Gcc,
+        }
+    }
+}
 
 pub struct Compiler<'a> {
     job: &'a Job<'a>,
@@ -49,16 +57,18 @@ pub struct Compiler<'a> {
     /// What follows the program in `CC` or `CXX`.
     arguments: Vec<String>,
     include: PathBuf,
-    /// Known once the source is preprocessed.
-    pub is_clang: bool,
+    /// Known once a source is preprocessed.
+    pub family: Family,
 }
 
 impl<'a> Compiler<'a> {
-    /// `CC` or `CXX` decides. Otherwise clang comes first, since it vectorises more kernels.
+    /// `CC` or `CXX` decides. Otherwise clang comes first, since only it gives IR. One driver
+    /// compiles all sources, and that of C++ also links its library.
     pub fn find(job: &'a Job<'a>, include: PathBuf) -> Result<Self, Error> {
-        let (variable, clang, others) = match job.sources[0].language {
-            Language::Cxx => ("CXX", "clang++", ["c++", "g++"]),
-            _ => ("CC", "clang", ["cc", "gcc"]),
+        let has_cxx = job.sources.iter().any(|source| source.language == Language::Cxx);
+        let (variable, clang, others) = match has_cxx {
+            true => ("CXX", "clang++", ["c++", "g++"]),
+            false => ("CC", "clang", ["cc", "gcc"]),
         };
         let chosen = job.options.host_compiler.clone().or_else(|| env::var(variable).ok());
         let chosen = chosen.unwrap_or_default();
@@ -72,100 +82,105 @@ impl<'a> Compiler<'a> {
                 versioned.chain(plain).find_map(|name| tool::find(&name))
             }
         };
-        let program = program.ok_or_else(|| match job.sources[0].language {
-            Language::Cxx => {
-                job.missing("a C++ compiler", "install g++ or clang, and name no other in CXX")
-            }
-            _ => job.missing("a C compiler", "install gcc or clang, and name no other in CC"),
+        let program = program.ok_or_else(|| match has_cxx {
+            true => job.missing("a C++ compiler", "install g++ or clang, and name no other in CXX"),
+            false => job.missing("a C compiler", "install gcc or clang, and name no other in CC"),
         })?;
         job.remark(format_args!("the compiler is {}", program.display()));
-        Ok(Self { job, program, arguments: words.collect(), include, is_clang: false })
+        Ok(Self { job, program, arguments: words.collect(), include, family: Family::Gcc })
     }
 
-    fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.arguments);
         command
     }
 
-    fn for_source(&self) -> Command {
+    /// For clang's steps from IR.
+    pub fn front(&self) -> Front<'a> {
+        let own = CODE.iter().chain(ARITHMETIC).chain(&arch::FLAGS).map(OsString::from);
+        let flags = self.arguments.iter().map(OsString::from).chain(own);
+        Front::new(self.job, self.program.clone(), flags.collect())
+    }
+
+    /// `flags` are the user's, which may override the arithmetic but not the rest.
+    fn for_language(&self, unit: &Unit, flags: impl IntoIterator<Item = OsString>) -> Command {
         let mut command = self.command();
-        command
-            .args(self.job.flags(&self.job.sources[0]))
-            .args(CODE)
-            .args(ARITHMETIC)
-            .arg("-U_FORTIFY_SOURCE");
-        if self.job.sources[0].language == Language::Cxx {
+        command.args(ARITHMETIC).args(flags).args(CODE);
+        if unit.language == Language::Cxx {
             command.args(CXX);
         }
-        command.arg("-isystem").arg(&self.include);
-        command.arg("-include").arg(self.include.join("offload/builtins.h"));
+        command
+    }
+
+    fn for_source(&self, unit: &Unit) -> Command {
+        // The user's own `-include` files may use what this defines.
+        let builtins = ["-include".into(), self.include.join("offload/builtins.h").into()];
+        let own = ["-isystem".into(), self.include.clone().into()].into_iter().chain(builtins);
+        let mut command = self.for_language(unit, own.chain(self.job.flags(unit)));
+        command.arg("-U_FORTIFY_SOURCE");
+        command
+    }
+
+    pub fn preprocess(&self, unit: &Unit) -> Command {
+        let mut command = self.for_source(unit);
+        command.arg("-E").args(self.job.input(unit));
         command
     }
 
     /// Prefers the compiler's opinion of the user's own text, which quotes that text.
-    pub fn explain(&self, error: Error) -> Error {
-        let mut command = self.for_source();
+    pub fn explain(&self, unit: &Unit, error: Error) -> Error {
+        let mut command = self.for_source(unit);
+        command.args(["-fsyntax-only", "-Wno-attributes", "-D__OFFLOAD_IR=1"]);
         command.args([
-            "-fsyntax-only",
-            "-Wno-attributes",
-            "-D__OFFLOAD_SURVEY",
-            "-D__OFFLOAD_ANY_STACKS",
+            "-D__offload_kernel_mark=",
+            "-D__offload_local_mark=",
+            "-D__offload_bounds_mark(x)=",
         ]);
-        command.args(["-D__offload_kernel_mark=", "-D__offload_local_mark="]);
         command.arg("-include").arg(self.include.join("offload/prelude.h"));
-        self.job.run(command.args(self.job.input(&self.job.sources[0]))).err().unwrap_or(error)
+        self.job.run(command.args(self.job.input(unit))).err().unwrap_or(error)
     }
 
-    pub fn preprocess(&self) -> Command {
-        let mut command = self.for_source();
-        command.arg("-E").args(self.job.input(&self.job.sources[0]));
-        command
+    pub fn refuse(&self, unit: &Unit, Refusal(reason): Refusal) -> Error {
+        self.explain(unit, self.job.failed(reason))
     }
 
     /// The text is preprocessed a second time, for the prelude's macros only.
-    fn for_rewritten(&self, is_survey: bool, any_stacks: bool) -> Command {
-        let mut command = self.command();
-        command.args(self.job.sources[0].flags()).args(self.job.code_flags());
-        command.args(CODE).args(ARITHMETIC).args(arch::FLAGS).args(["-Ulinux", "-Uunix"]);
-        if self.job.sources[0].language == Language::Cxx {
-            command.args(CXX).args((!self.is_clang).then_some("-fno-gnu-unique"));
-        }
-        command.arg(format!("-D__OFFLOAD_SURVEY={}", u8::from(is_survey)));
-        command.arg(format!("-D__OFFLOAD_ANY_STACKS={}", u8::from(any_stacks)));
+    pub fn for_rewritten(&self, Source { unit, own_names, .. }: &Source) -> Command {
+        let mut command =
+            self.for_language(unit, unit.flags().into_iter().chain(self.job.code_flags()));
+        command.args(arch::FLAGS).args(["-Ulinux", "-Uunix", "-Wno-psabi"]);
+        command.args(own_names.iter().map(|name| format!("-fno-builtin-{name}")));
+        match self.family {
+            // A kernel may be called `gamma`.
+            Family::Gcc => command.args(["-fno-gnu-unique", "-Wno-builtin-declaration-mismatch"]),
+            // clang would quote the rewritten line.
+            _ => command.arg("-fno-caret-diagnostics"),
+        };
         command.arg("-include").arg(self.include.join("offload/prelude.h"));
-        // clang would quote the rewritten line.
-        command.args(self.is_clang.then_some("-fno-caret-diagnostics"));
-        command.args(["-Wno-psabi", "-x", self.job.sources[0].language.name()]);
+        command.args(["-x", unit.language.name()]);
         command
     }
 
-    pub fn survey(&self, source: &Path, object: &Path) -> Command {
-        let mut command = self.for_rewritten(true, true);
-        command.args(if self.is_clang { CLANG_SURVEY } else { GCC_SURVEY });
-        command.args(["-g0", "-fomit-frame-pointer", "-ffunction-sections", "-fdata-sections"]);
-        command.args(arch::LEVELS[0].flags).arg("-c").arg(source).arg("-o").arg(object);
-        command
+    pub fn debug_flags(&self) -> Vec<OsString> {
+        let flags = ["-g".into(), debug_prefix_map(&self.job.scratch(""), "offload/")];
+        if self.job.options.debug { flags.into() } else { Vec::new() }
     }
 
-    /// Writes assembly to the standard output. The survey has already shown the warnings.
-    pub fn compile(&self, source: &Path, level: &Level, any_stacks: bool) -> Command {
-        let mut command = self.for_rewritten(false, any_stacks);
-        command.args(level.flags).args(if self.is_clang { CLANG_TUNING } else { GCC_TUNING });
-        if self.job.options.debug {
-            let mut stable_paths = std::ffi::OsString::from("-fdebug-prefix-map=");
-            stable_paths.extend([self.job.scratch("").as_os_str(), "=offload/".as_ref()]);
-            command.arg("-g").arg(stable_paths);
-        }
-        command.args(["-w", "-fno-verbose-asm", "-S", "-o", "-"]).arg(source);
-        command
-    }
-
-    pub fn compile_support(&self, object: &Path) -> Command {
+    /// Writes assembly to the standard output.
+    pub fn compile_support(&self, with_runner: bool) -> Command {
         let mut command = self.command();
         command.args(CODE).args(arch::FLAGS).args(arch::LEVELS[0].flags);
-        command.args(["-U_FORTIFY_SOURCE", "-O2", "-w", "-x", "c", "-std=gnu11", "-c"]);
-        command.arg(self.include.join("offload/support.c")).arg("-o").arg(object);
+        command.arg(format!("-D__OFFLOAD_RUNNER={}", u8::from(with_runner)));
+        command.args([
+            "-U_FORTIFY_SOURCE",
+            "-O2",
+            "-fno-unroll-loops",
+            "-fno-tree-vectorize",
+            "-w",
+        ]);
+        command.args(["-x", "c", "-std=gnu11", "-fno-verbose-asm", "-S", "-o", "-"]);
+        command.arg(self.include.join("offload/support.c"));
         command
     }
 
@@ -176,7 +191,7 @@ impl<'a> Compiler<'a> {
     }
 
     /// Constants get pages of their own, so that the device can let the host copy into them.
-    pub fn link(&self, objects: [&Path; 2], library: &Path) -> Command {
+    pub fn link(&self, objects: impl Iterator<Item = PathBuf>, library: &Path) -> Command {
         let mut command = self.command();
         command.args(["-shared", "-nostartfiles", "-Wl,--as-needed,--no-undefined"]);
         command.arg("-Wl,-z,separate-code,-z,norelro,-z,noexecstack");

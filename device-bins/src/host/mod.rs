@@ -1,33 +1,30 @@
-//! Builds for the CPU device, with the system's gcc or clang.
+//! Builds for the CPU device, with the system's clang or gcc.
 //!
-//! 1. The source is preprocessed, so that kernels made by macros are plain text.
-//! 2. Its tokens are rewritten: shared variables, and an entry around each kernel's body.
-//! 3. A survey build tells each kernel's name, parameters and needs.
-//! 4. The entries are fitted to those needs, and built once for each instruction set.
+//! 1. Each [`source`] is preprocessed, and its declarations rewritten.
+//! 2. [`clang`] or [`gcc`] decides how each kernel runs, and compiles for each instruction set.
+//! 3. The assembly is moved from thread-local to group memory, and linked with the support code.
 
 mod arch;
+mod clang;
 mod compiler;
-mod convergence;
-mod functions;
-mod kernels;
-mod library;
-mod planner;
+mod dialect;
+mod gcc;
+mod lockstep;
+mod outline;
 mod program;
-mod shared;
-mod survey;
-mod tokens;
-mod vectors;
+mod source;
 
-use offload_host_image::{Build, Image, Kernel, MAX_SHARED, Role};
+use std::collections::HashSet;
+use std::process::Command;
 
-use crate::Language;
+use offload_host_image::{Build, Image, Kernel, MAX_GROUP_SIZE, MAX_SHARED, Role};
+
 use crate::job::Header;
-use crate::{Error, Job};
-use compiler::Compiler;
-use planner::Planner;
+use crate::{Error, Job, Language};
+use compiler::{Compiler, Family};
+use outline::Instance;
 use program::Program;
-use survey::Instance;
-use tokens::{Refusal, Tokens};
+use source::tokens::{narrow, widen};
 
 macro_rules! headers {
     ($($name:literal),* $(,)?) => {
@@ -44,13 +41,16 @@ const HEADERS: &[Header] = headers![
     "offload/arch.h",
     "offload/atomics.h",
     "offload/builtins.h",
+    "offload/dialect.h",
     "offload/entry.h",
     "offload/entry_cxx.h",
     "offload/group.h",
     "offload/item.h",
     "offload/more_math.h",
+    "offload/loops.h",
     "offload/prelude.h",
     "offload/program.ld",
+    "offload/runner.c",
     "offload/scheduler.c",
     "offload/support.c",
 ];
@@ -58,93 +58,73 @@ const HEADERS: &[Header] = headers![
 const CONSTRUCTOR: &str = "__offload_run_constructors";
 const DESTRUCTOR: &str = "__offload_run_destructors";
 
+/// What a compiler has made of the sources.
+struct Compiled {
+    instances: Vec<Instance>,
+    /// For each instruction set, commands that write assembly to the standard output.
+    to_assembly: Vec<Vec<Command>>,
+    /// Whether the code calls the dialect's functions in runner.c.
+    needs_runner: bool,
+}
+
+/// The program for one instruction set.
+struct Linked {
+    /// Those of the sources.
+    objects: Vec<Vec<u8>>,
+    library: Vec<u8>,
+}
+
 pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
     if std::env::consts::ARCH != arch::NAME {
         return Err(job.missing("an x86-64 machine", "build the CPU image on one"));
     }
-    if !matches!(job.sources, [source] if source.language != Language::Ir) {
-        return Err(job.failed("the CPU device takes one source, in C or C++"));
+    if job.sources.iter().any(|source| source.language == Language::Ir) {
+        return Err(job.failed("the CPU device takes sources in C or C++"));
     }
     let headers = job.write_headers(&[HEADERS, crate::gpu::PORTABLE_HEADERS].concat())?;
     let mut compiler = Compiler::find(job, headers)?;
-    let preprocessed = job.run(&mut compiler.preprocess())?;
-    let text = tokens::widen(&preprocessed) + &lifetime_kernels(job.sources[0].language);
-    compiler.is_clang = text.contains("__offload_compiler_is_clang");
-
-    let refused = |Refusal(reason)| compiler.explain(job.failed(reason));
-    let text = lower(&text, job.sources[0].language, compiler.is_clang).map_err(refused)?;
-    let tokens = Tokens::new(&text).map_err(refused)?;
-    let planner = Planner::new(job, &compiler, tokens).map_err(refused)?;
-    let (source, instances) = planner.plan()?;
-
-    let any_stacks = instances.iter().any(|instance| instance.needs_stacks);
-    let builds = build_levels(job, &compiler, &source, any_stacks)?;
-    write_image(job, instances, &builds)
+    let sources = source::read(job, &mut compiler)?;
+    let Compiled { instances, to_assembly, needs_runner } = match compiler.family {
+        Family::Clang => clang::compile(job, &compiler, &sources)?,
+        Family::OldClang | Family::Gcc => gcc::compile(job, &compiler, &sources)?,
+    };
+    write_image(job, instances, &link(job, &compiler, to_assembly, needs_runner)?)
 }
 
-/// Constructors and destructors run in kernels like any other.
-fn lifetime_kernels(language: Language) -> String {
-    let linkage = if language == Language::Cxx { "extern \"C\"" } else { "" };
-    let mark = functions::KERNEL_MARK;
-    let kernel = |run| format!("\n{linkage} {mark} void {run}_kernel(void) {{ {run}(); }}\n");
-    kernel(CONSTRUCTOR) + &kernel(DESTRUCTOR)
-}
-
-/// Replaces what the compiler would not understand.
-fn lower(text: &str, language: Language, is_clang: bool) -> Result<String, Refusal> {
-    let text = Tokens::new(text)?.without_pragmas(tunes_loop);
-    let mut tokens = Tokens::new(&text)?;
-    let functions = functions::find(&tokens);
-    shared::rewrite(&mut tokens)?;
-    library::hide_taken_names(&mut tokens, &functions, language);
-    if !is_clang {
-        library::inline_for_gcc(&mut tokens, &functions, language);
-        vectors::rewrite_for_gcc(&mut tokens)?;
-    }
-    Ok(tokens.render())
-}
-
-/// Such a pragma suits a GPU, keeps work-items from being vectorised, and may name a macro that the
-/// preprocessor has left unexpanded. A bare `unroll` helps.
-fn tunes_loop(pragma: &str) -> bool {
-    let words: Vec<_> = pragma.split([' ', '\t', '(']).filter(|word| !word.is_empty()).collect();
-    matches!(
-        words[..],
-        ["unroll", _, ..] | ["nounroll"] | ["clang", "loop", ..] | ["GCC", "unroll", ..]
-    )
-}
-
-/// The kernels' object and the linked library, for each of [`arch::levels`].
-fn build_levels(
+fn link(
     job: &Job,
     compiler: &Compiler,
-    source: &std::path::Path,
-    any_stacks: bool,
-) -> Result<Vec<[Vec<u8>; 2]>, Error> {
-    let support = job.scratch("support.o");
-    let compilations =
-        arch::levels(job.options).map(|level| compiler.compile(source, level, any_stacks));
-    let outputs = job.run_all(compilations.chain([compiler.compile_support(&support)]))?;
-    let name = |level: &arch::Level, extension| format!("level{}.{extension}", level.number);
-    let (mut assemblers, mut linkers) = (Vec::new(), Vec::new());
-    for (level, assembly) in arch::levels(job.options).zip(outputs) {
-        let assembly = tokens::narrow(&arch::use_group_memory(&tokens::widen(&assembly)));
-        let object = job.scratch(&name(level, "o"));
-        assemblers.push(compiler.assemble(&job.write(&name(level, "s"), assembly)?, &object));
-        linkers.push(compiler.link([&support, &object], &job.scratch(&name(level, "so"))));
+    to_assembly: Vec<Vec<Command>>,
+    needs_runner: bool,
+) -> Result<Vec<Linked>, Error> {
+    let each = to_assembly.first().map_or(0, Vec::len);
+    let commands =
+        to_assembly.into_iter().flatten().chain([compiler.compile_support(needs_runner)]);
+    let assembly = job.run_all(commands)?.iter().map(|bytes| widen(bytes)).collect();
+    let (mut objects, mut assemblers) = (Vec::new(), Vec::new());
+    for (number, text) in arch::use_group_memory(assembly).iter().enumerate() {
+        objects.push(format!("part{number}.o"));
+        let source = job.write(&format!("part{number}.s"), narrow(text))?;
+        assemblers.push(compiler.assemble(&source, &job.scratch(&objects[number])));
     }
     job.run_all(assemblers)?;
-    job.run_all(linkers)?;
-    let read = |level| Ok([job.read(&name(level, "o"))?, job.read(&name(level, "so"))?]);
-    arch::levels(job.options).map(read).collect()
+
+    // The support code comes last, since dynamic shared memory starts where its variables end.
+    let (support, objects) = objects.split_last().expect("the support code is always there");
+    let library = |number: usize| format!("library{number}.so");
+    job.run_all(objects.chunks(each).enumerate().map(|(number, own)| {
+        let objects = own.iter().chain([support]).map(|name| job.scratch(name));
+        compiler.link(objects, &job.scratch(&library(number)))
+    }))?;
+    let read = |(number, own): (usize, &[String])| {
+        let objects = own.iter().map(|name| job.read(name)).collect::<Result<_, _>>()?;
+        Ok(Linked { objects, library: job.read(&library(number))? })
+    };
+    objects.chunks(each).enumerate().map(read).collect()
 }
 
-fn write_image(
-    job: &Job,
-    instances: Vec<Instance>,
-    builds: &[[Vec<u8>; 2]],
-) -> Result<Vec<u8>, Error> {
-    let programs = builds.iter().map(|[object, library]| Program::read(object, library));
+fn write_image(job: &Job, instances: Vec<Instance>, builds: &[Linked]) -> Result<Vec<u8>, Error> {
+    let programs = builds.iter().map(|build| Program::read(&build.objects, &build.library));
     let programs = programs
         .collect::<Result<Vec<_>, _>>()
         .map_err(|cause| job.failed(format!("cannot read the linker's output: {cause}")))?;
@@ -153,9 +133,10 @@ fn write_image(
         return Err(job.failed("a variable in shared memory cannot have an initial value"));
     }
 
-    let mut image = Image { architecture: arch::NAME, ..Image::default() };
-    let mut entries = Vec::new();
-    for Instance { name, entry, parameters, static_shared, needs_stacks, .. } in instances {
+    let mut image =
+        Image { architecture: arch::NAME, kernels: vec![], globals: vec![], builds: vec![] };
+    let (mut entries, mut names) = (Vec::new(), HashSet::new());
+    for Instance { name, entry, outline, static_shared, method, reason } in instances {
         let role = match name.strip_suffix("_kernel") {
             Some(CONSTRUCTOR) if any(|program| program.has_constructors()) => Role::Constructor,
             Some(DESTRUCTOR) if any(|program| program.has_destructors()) => Role::Destructor,
@@ -167,15 +148,29 @@ fn write_image(
                 "kernel '{name}' uses {static_shared} bytes of shared memory; the limit is {MAX_SHARED}"
             )));
         }
-        let (static_shared, prints) = (static_shared as u32, any(|program| program.prints()));
-        image.kernels.push(Kernel { name, role, parameters, static_shared, needs_stacks, prints });
+        if !names.insert(name.clone()) {
+            return Err(job.failed(format!("two sources define a kernel '{name}'")));
+        } else if role == Role::User {
+            job.remark(format_args!("kernel '{name}': {method} ({reason})"));
+        }
+        image.kernels.push(Kernel {
+            name,
+            role,
+            parameters: outline.parameters,
+            static_shared: static_shared as u32,
+            max_group_size: outline.most_items.unwrap_or(u64::MAX).min(MAX_GROUP_SIZE.into())
+                as u32,
+            method,
+            reason,
+            prints: any(|program| program.prints()),
+        });
         entries.push(entry);
     }
     // An inline variable exists only in the builds whose code refers to it.
     image.globals = programs[0].globals.clone();
     image.globals.retain(|global| programs.iter().all(|it| it.address(&global.name).is_some()));
 
-    for ((level, program), [_, object]) in arch::levels(job.options).zip(&programs).zip(builds) {
+    for ((level, program), linked) in arch::levels(job.options).zip(&programs).zip(builds) {
         let address = |name: &String| {
             program.address(name).ok_or_else(|| job.failed(format!("the linker dropped '{name}'")))
         };
@@ -185,7 +180,7 @@ fn write_image(
             entries: entries.iter().map(address).collect::<Result<_, _>>()?,
             globals: image.globals.iter().map(|it| address(&it.name)).collect::<Result<_, _>>()?,
             group_memory: program.group_memory.try_into().map_err(too_large)?,
-            object,
+            object: &linked.library,
         });
     }
     Ok(image.write())

@@ -1,6 +1,6 @@
 //! Reads the symbols of one finished build.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, File, Object, ObjectSymbol, SymbolKind, elf};
@@ -19,19 +19,24 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// Linking makes every symbol local, so only the object tells which were external.
-    pub fn read(object: &'a [u8], library: &'a [u8]) -> object::Result<Self> {
+    /// Linking makes every symbol local, so only the objects tell which were external.
+    pub fn read(objects: &'a [Vec<u8>], library: &'a [u8]) -> object::Result<Self> {
         let (mut globals, mut imports) = (Vec::new(), Vec::new());
-        for symbol in File::parse(object)?.symbols().filter(ObjectSymbol::is_global) {
-            let name = symbol.name()?;
-            let is_generated = name.contains("__offload_")
-                || GENERATED.iter().any(|prefix| name.starts_with(prefix));
-            if symbol.is_undefined() {
-                imports.push(name);
-            } else if symbol.kind() == SymbolKind::Data && !is_generated {
-                globals.push(Global { name: name.into(), size: symbol.size() });
+        for object in objects {
+            for symbol in File::parse(&**object)?.symbols().filter(ObjectSymbol::is_global) {
+                let name = symbol.name()?;
+                let is_generated = name.contains("__offload_")
+                    || GENERATED.iter().any(|prefix| name.starts_with(prefix));
+                if symbol.is_undefined() {
+                    imports.push(name);
+                } else if symbol.kind() == SymbolKind::Data && !is_generated {
+                    globals.push(Global { name: name.into(), size: symbol.size() });
+                }
             }
         }
+        // Each source that uses an inline variable defines it.
+        let mut seen = HashSet::new();
+        globals.retain(|global| seen.insert(global.name.clone()));
         let library = ElfFile64::<Endianness>::parse(library)?;
         let defined = library.symbols().filter(|symbol| !symbol.is_undefined());
         let addresses = defined.map(|symbol| Ok((symbol.name()?, symbol.address())));

@@ -11,7 +11,7 @@ use std::fmt;
 use std::ops::Range;
 use std::rc::Rc;
 
-pub use flow::Flow;
+pub use flow::{Flow, reverse_postorder};
 pub use instructions::{ARITHMETIC, CASTS};
 pub use lexer::{Token, spanned};
 pub use module::{Module, items};

@@ -48,7 +48,12 @@ impl<'a> Module<'a> {
         }
         for (name, line) in variables {
             let variable = module.cursor(line).variable();
-            module.variables.push(variable.map_err(|cause| format!("global '{name}' {cause}"))?);
+            match variable {
+                Ok(variable) => module.variables.push(variable),
+                // Such a module's variables are left to LLVM, so one may be in any form.
+                Err(_) if types == Types::All => {}
+                Err(cause) => return Err(format!("global '{name}' {cause}")),
+            }
         }
         Ok(module)
     }

@@ -143,7 +143,7 @@ fn add_cases(blocks: &mut [Block], block: usize, cases: Vec<(u64, String)>) {
 
 fn instruction(result: Option<&str>, op: Op, operands: Vec<Operand>) -> Instruction {
     let ty = if result.is_some() { WORD } else { Type::Void };
-    Instruction { result: result.map(Into::into), ty, op, operands }
+    Instruction { result: result.map(Into::into), ty, op, operands, text: String::new() }
 }
 
 fn set(name: &str, value: u64) -> Instruction {

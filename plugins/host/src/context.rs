@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use offload_host_image::MAX_SHARED;
+use offload_host_image::{MAX_SHARED, OVERREACH};
 use offload_plugin_sdk::assert_log::AssertFailure;
 use offload_plugin_sdk::{Address, Result, error};
 
@@ -104,7 +104,8 @@ impl Context {
             self.stack = Mapping::new(STACK_SIZE, "a kernel's stack")?;
             self.stack.guard(0);
         }
-        let size = (grid.kernel.group_memory + MAX_SHARED as usize).next_multiple_of(page);
+        let size =
+            (grid.kernel.group_memory + MAX_SHARED as usize + OVERREACH).next_multiple_of(page);
         if self.group_memory.range().len() < size + 2 * page {
             self.group_memory = Mapping::new(size + 2 * page, "shared memory")?;
             self.group_memory.guard(size + page);

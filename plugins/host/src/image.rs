@@ -21,6 +21,7 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
     let kernels = kernels.map(|kernel| KernelEntry {
         parameters: Some(parameters(&kernel)),
         static_shared: Some(kernel.static_shared),
+        method: Some((kernel.method.to_string(), kernel.reason)),
         name: kernel.name,
     });
     let globals =

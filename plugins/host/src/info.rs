@@ -3,13 +3,12 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use offload_host_image::MAX_SHARED;
+use offload_host_image::{MAX_GROUP_SIZE, MAX_SHARED};
 use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, VectorWidths};
 
 use crate::{arch, mapping};
 
 pub const TARGET: &str = "host";
-pub const MAX_GROUP_SIZE: u32 = 1024;
 
 /// Stands in for a clock that the system does not tell.
 const NOMINAL_MHZ: u32 = 1000;

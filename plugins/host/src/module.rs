@@ -5,10 +5,9 @@ use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use offload_host_image::{MAX_SHARED, Role};
+use offload_host_image::{MAX_GROUP_SIZE, MAX_SHARED, Method, Role};
 use offload_plugin_sdk::{Address, Global, Kernel, KernelInfo, Module, Result, error};
 
-use crate::info::MAX_GROUP_SIZE;
 use crate::library::Library;
 use crate::{image, lock};
 
@@ -57,13 +56,13 @@ impl CpuModule {
                     parameters: Some(image::parameters(&described)),
                     static_shared: described.static_shared,
                     max_dynamic_shared: MAX_SHARED.saturating_sub(described.static_shared),
-                    max_group_size: MAX_GROUP_SIZE,
+                    max_group_size: described.max_group_size.min(MAX_GROUP_SIZE),
                     ..KernelInfo::default()
                 },
                 name: described.name.clone(),
                 entry: module.library.code_at(offset)?,
                 group_memory: build.group_memory as usize,
-                needs_stacks: described.needs_stacks,
+                needs_stacks: described.method == Method::Stacks,
                 prints: described.prints,
                 cores,
             };
@@ -148,7 +147,7 @@ impl Kernel for CpuKernel {
 
     /// Long rows keep a loop in its vectorised part; few stacks stay in the first-level cache.
     fn best_group_size(&self, _dynamic_shared: u32) -> Result<u32> {
-        Ok(if self.needs_stacks { 128 } else { MAX_GROUP_SIZE })
+        Ok(self.info.max_group_size.min(if self.needs_stacks { 128 } else { MAX_GROUP_SIZE }))
     }
 
     fn max_cooperative_groups(&self, _group_size: u32, _dynamic_shared: u32) -> Result<u32> {

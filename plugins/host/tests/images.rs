@@ -75,7 +75,9 @@ fn a_table_has_to_make_sense() -> Outcome {
             role: Role::User,
             parameters: places.iter().map(|&(offset, size)| Parameter { offset, size }).collect(),
             static_shared: 0,
-            needs_stacks: false,
+            max_group_size: 1,
+            method: offload_host_image::Method::Loop,
+            reason: String::new(),
             prints: false,
         };
         let build = Build { level: 1, entries: vec![0], globals: vec![0], group_memory: 0, object };

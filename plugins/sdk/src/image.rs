@@ -23,6 +23,8 @@ pub struct KernelEntry {
     pub name: String,
     pub parameters: Option<Vec<Parameter>>,
     pub static_shared: Option<u32>,
+    /// How its work-items run and why, where a compiler has a choice.
+    pub method: Option<(String, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -75,6 +75,7 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
     let image = Image::read(image)?;
     let kernels = image.kernels.iter().filter(|kernel| !kernel.is_reserved());
     let kernels = kernels.map(|kernel| KernelEntry {
+        method: None,
         name: kernel.name.clone(),
         parameters: kernel.parameters.clone(),
         static_shared: kernel.static_shared.try_into().ok(),

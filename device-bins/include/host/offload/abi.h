@@ -9,6 +9,9 @@ typedef __UINT32_TYPE__ __offload_u32;
 typedef __UINT64_TYPE__ __offload_u64;
 typedef __UINTPTR_TYPE__ __offload_address;
 
+#define __OFFLOAD_LANES 32
+#define __OFFLOAD_MAX_ITEMS 1024
+
 struct __offload_report {
   /* Null for a trap, which stops the launch. */
   const char *expression;

@@ -3,7 +3,7 @@
 
 __OFFLOAD_INLINE unsigned __offload_add_word(volatile void *__p, unsigned __value, int __order) {
   volatile unsigned *__word = (volatile unsigned *)__p;
-  if (!__offload_holds(__offload_tls_launch->group_memory, (void *)__p))
+  if (!__offload_is_shared((__offload_address)__p))
     return __atomic_fetch_add(__word, __value, __order);
   const unsigned __old = *__word;
   *__word = __old + __value;
@@ -28,11 +28,10 @@ __OFFLOAD_INLINE int __offload_fetch_add(volatile int *__p, __V __value, int __o
 }
 #endif
 
-/* builtins.h has its own when the user's text is compiled as it is, to explain an error. */
-#if !defined(__atomic_fetch_add) && defined(__cplusplus)
+#ifdef __cplusplus
 #define __atomic_fetch_add(...) __offload_fetch_add(__VA_ARGS__)
 #define __scoped_atomic_fetch_add(...) __offload_fetch_add(__VA_ARGS__)
-#elif !defined(__atomic_fetch_add)
+#else
 #define __atomic_fetch_add(p, value, order)                                                        \
   _Generic(*(p),                                                                                   \
       unsigned: __offload_add_word((void *)(p), (unsigned)(value), order),                         \

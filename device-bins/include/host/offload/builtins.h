@@ -53,6 +53,9 @@
 #ifdef __clang__
 /* Tells `offload cc` which options the compiler takes. */
 enum { __offload_compiler_is_clang };
+#if __clang_major__ >= 19
+enum { __offload_compiler_gives_ir };
+#endif
 #else
 
 #define __builtin_assume(condition) ((condition) ? (void)0 : __builtin_unreachable())

@@ -48,7 +48,7 @@ struct __offload_entry<__K, __offload_indices<__I...>, __A...> {
     enum : __offload_u64 { __value = __layout::__field(__N) };
   };
 
-  static __OFFLOAD_CALL void __call(const void *__arguments) {
+  static void __call(const void *__arguments) {
     __K::__offload_body(
         __offload_argument<__A>::__at((const char *)__arguments + __field<2 * __I>::__value)...);
   }
@@ -65,7 +65,8 @@ struct __offload_entry<__K, __offload_indices<__I...>, __A...> {
 template <class __K, unsigned... __I, class... __A>
 const typename __offload_entry<__K, __offload_indices<__I...>, __A...>::__described
     __offload_entry<__K, __offload_indices<__I...>, __A...>::__offload_described = {
-        {__entry, __K::__offload_definition, sizeof...(__A)},
+        {__OFFLOAD_START(__, __call), __K::__offload_definition, __K::__offload_most_items,
+         __layout::__alignment, sizeof...(__A)},
         {{__field<2 * __I>::__value, __field<2 * __I + 1>::__value}...}};
 
 template <class __K, class... __A>

@@ -6,9 +6,6 @@
  * lane operation in a warp makes the pass end behind that warp, and the scheduler then repeats it
  * until all its lanes have reached a barrier, ended or suspended themselves. */
 
-#define __OFFLOAD_LANES 32
-#define __OFFLOAD_MAX_ITEMS 1024
-
 struct __offload_item {
   struct __offload_context context;
   /* Once it has ended: where it starts in the next group. */
@@ -18,26 +15,18 @@ struct __offload_item {
 
 enum {
   __OFFLOAD_BALLOT,
-  __OFFLOAD_READ_FIRST,
   /* The argument is the lane to read. */
   __OFFLOAD_SHUFFLE,
-  /* For these two it is the kind of number. */
-  __OFFLOAD_SUM,
-  __OFFLOAD_SCAN,
-  __OFFLOAD_MATCH_ANY,
-  __OFFLOAD_MATCH_ALL,
   /* Yields the lanes that wait at the same place, the argument. Lower places go first. */
   __OFFLOAD_CONVERGE,
   __OFFLOAD_SUSPEND
 };
 
-enum { __OFFLOAD_INTEGER, __OFFLOAD_FLOAT, __OFFLOAD_DOUBLE };
-
 struct __offload_group {
   /* For each work-item that waits in a lane operation. Lanes that meet have the same key: the
    * operation above the mask. The value is replaced by the result. */
   __offload_u64 keys[__OFFLOAD_MAX_ITEMS];
-  __offload_u64 values[__OFFLOAD_MAX_ITEMS];
+  __offload_u32 values[__OFFLOAD_MAX_ITEMS];
   __offload_u32 arguments[__OFFLOAD_MAX_ITEMS];
   /* For each warp, the lanes that do. */
   __offload_u32 waiting[__OFFLOAD_MAX_ITEMS / __OFFLOAD_LANES];

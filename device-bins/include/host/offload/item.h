@@ -1,23 +1,23 @@
-/* What a work-item knows of itself, and how it waits and ends.
+/* What a work-item that runs as written knows of itself, and how it waits and ends.
  *
- * The variables are file-local and their addresses are never taken, so once a kernel is inlined in
- * the loop over work-items, compilers keep them in registers. */
+ * In a program of one source the variables are file-local and their addresses are never taken, so
+ * once a kernel is inlined in the loop over work-items, compilers keep them in registers. */
 
-static __thread struct __offload_launch *__offload_tls_launch;
-static __thread __offload_u32 __offload_tls_groups_x, __offload_tls_groups_y, __offload_tls_groups_z,
+#if __OFFLOAD_SEVERAL_SOURCES
+#define __OFFLOAD_STATE __attribute__((__weak__, __visibility__("hidden"))) __thread
+#else
+#define __OFFLOAD_STATE static __thread
+#endif
+
+__OFFLOAD_STATE struct __offload_launch *__offload_tls_launch;
+__OFFLOAD_STATE __offload_u32 __offload_tls_groups_x, __offload_tls_groups_y, __offload_tls_groups_z,
     __offload_tls_group_x, __offload_tls_group_y, __offload_tls_group_z, __offload_tls_size_x,
     __offload_tls_size_y, __offload_tls_size_z, __offload_tls_x, __offload_tls_y, __offload_tls_z;
 
 /* Null while work-items run in a loop. */
-static __thread struct __offload_item *__offload_tls_item;
-static __thread struct __offload_group *__offload_tls_group;
-static __thread const void *__offload_tls_arguments;
-
-#define __OFFLOAD_GROUPS(axis) __offload_tls_groups_##axis
-#define __OFFLOAD_GROUP_ID(axis) __offload_tls_group_##axis
-#define __OFFLOAD_GROUP_SIZE(axis) __offload_tls_size_##axis
-#define __OFFLOAD_ITEM_ID(axis)                                                                    \
-  (__OFFLOAD_ANY_STACKS && __offload_tls_item ? __offload_tls_item->axis : __offload_tls_##axis)
+__OFFLOAD_STATE struct __offload_item *__offload_tls_item;
+__OFFLOAD_STATE struct __offload_group *__offload_tls_group;
+__OFFLOAD_STATE const void *__offload_tls_arguments;
 
 /* Never defined. The survey build tells by the calls to it which kernels need stacks. */
 void __offload_needs_stacks(void);
@@ -34,21 +34,55 @@ __OFFLOAD_INLINE void __offload_begin(struct __offload_launch *__launch) {
   __offload_tls_item = 0;
 }
 
-__OFFLOAD_INLINE void __offload_assume(int __condition) {
-  if (!__condition)
-    __builtin_unreachable();
+#define __OFFLOAD_OF_AXIS(prefix) (__axis == 0 ? prefix##x : __axis == 1 ? prefix##y : prefix##z)
+
+__OFFLOAD_DIALECT __offload_u32 __offload_groups(int __axis) {
+  return __OFFLOAD_OF_AXIS(__offload_tls_groups_);
 }
 
-__OFFLOAD_INLINE __offload_bool __offload_holds(const __offload_address *__range, void *__ptr) {
-  return (__offload_address)__ptr - __range[0] < __range[1] - __range[0];
+__OFFLOAD_DIALECT __offload_u32 __offload_group_size(int __axis) {
+  return __OFFLOAD_OF_AXIS(__offload_tls_size_);
+}
+
+__OFFLOAD_DIALECT __offload_u32 __offload_group_id(int __axis) {
+  return __OFFLOAD_OF_AXIS(__offload_tls_group_);
+}
+
+__OFFLOAD_DIALECT __offload_u32 __offload_item_id(int __axis) {
+  const struct __offload_item *__item = __offload_tls_item;
+  if (__OFFLOAD_ANY_STACKS && __item)
+    return __axis == 0 ? __item->x : __axis == 1 ? __item->y : __item->z;
+  return __OFFLOAD_OF_AXIS(__offload_tls_);
+}
+
+__OFFLOAD_DIALECT __offload_u32 __offload_lane_id(void) {
+  if (__OFFLOAD_ANY_STACKS && __offload_tls_item)
+    return __offload_tls_item->index % __OFFLOAD_LANES;
+  __offload_u32 __row = __offload_tls_z * __offload_tls_size_y + __offload_tls_y;
+  return (__row * __offload_tls_size_x + __offload_tls_x) % __OFFLOAD_LANES;
+}
+
+__OFFLOAD_INLINE __offload_bool __offload_holds(const __offload_address *__range,
+                                                __offload_address __address) {
+  return __address - __range[0] < __range[1] - __range[0];
+}
+
+__OFFLOAD_DIALECT __offload_bool __offload_is_shared(__offload_address __address) {
+  return __offload_holds(__offload_tls_launch->group_memory, __address);
+}
+
+__OFFLOAD_DIALECT __offload_bool __offload_is_private(__offload_address __address) {
+  return __offload_holds(__offload_tls_launch->stack, __address) ||
+         __offload_holds(__offload_tls_launch->item_stacks, __address);
 }
 
 __OFFLOAD_INLINE void __offload_resumed(struct __offload_item *__item) {
-  __offload_assume(__item != 0);
+  if (!__item)
+    __builtin_unreachable();
   __offload_tls_item = __item;
 }
 
-__OFFLOAD_INLINE void __offload_barrier(void) {
+__OFFLOAD_DIALECT void __offload_barrier(void) {
 #if __OFFLOAD_SURVEY
   __offload_needs_stacks();
 #else
@@ -59,11 +93,11 @@ __OFFLOAD_INLINE void __offload_barrier(void) {
 }
 
 /* Waits for the lanes of the mask, and returns this lane's result. */
-__OFFLOAD_INLINE __offload_u64 __offload_exchange(int __operation, __offload_u64 __mask,
-                                                  __offload_u64 __value, __offload_u32 __argument) {
+__OFFLOAD_INLINE __offload_u32 __offload_exchange(int __operation, __offload_u32 __mask,
+                                                  __offload_u32 __value, __offload_u32 __argument) {
   struct __offload_group *__group = __offload_tls_group;
   __offload_u32 __index = __offload_tls_item->index;
-  __group->keys[__index] = (__offload_u64)__operation << 32 | (__offload_u32)__mask;
+  __group->keys[__index] = (__offload_u64)__operation << 32 | __mask;
   __group->values[__index] = __value;
   __group->arguments[__index] = __argument;
   __group->waiting[__index / __OFFLOAD_LANES] |= 1u << __index % __OFFLOAD_LANES;
@@ -76,13 +110,26 @@ __OFFLOAD_INLINE __offload_u64 __offload_exchange(int __operation, __offload_u64
   return __offload_tls_group->values[__offload_tls_item->index];
 }
 
-__OFFLOAD_INLINE __offload_u64 __offload_converge(__offload_u32 __place) {
+__OFFLOAD_DIALECT void __offload_suspend(void) { __offload_exchange(__OFFLOAD_SUSPEND, 0, 0, 0); }
+
+__OFFLOAD_DIALECT __offload_u32 __offload_converge(__offload_u32 __place) {
   return __offload_exchange(__OFFLOAD_CONVERGE, 0, 0, __place);
 }
 
-#define __OFFLOAD_COLD static __attribute__((__noreturn__, __noinline__, __cold__, __unused__))
+__OFFLOAD_DIALECT void __offload_sync_lanes(__offload_u32 __mask) {
+  __offload_exchange(__OFFLOAD_BALLOT, __mask, 0, 0);
+}
 
-__OFFLOAD_COLD void __offload_exit(void) {
+__OFFLOAD_DIALECT __offload_u32 __offload_ballot(__offload_u32 __mask, __offload_bool __x) {
+  return __offload_exchange(__OFFLOAD_BALLOT, __mask, __x, 0);
+}
+
+__OFFLOAD_DIALECT __offload_u32 __offload_read_lane(__offload_u32 __mask, __offload_u32 __lane,
+                                                    __offload_u32 __x) {
+  return __offload_exchange(__OFFLOAD_SHUFFLE, __mask, __x, __lane % __OFFLOAD_LANES);
+}
+
+__OFFLOAD_RARE void __offload_exit(void) {
   struct __offload_launch *__launch = __offload_tls_launch;
   if (__OFFLOAD_ANY_STACKS && __offload_tls_item)
     __offload_abandon(__offload_tls_group, __offload_tls_item);
@@ -96,27 +143,20 @@ __OFFLOAD_COLD void __offload_exit(void) {
   __builtin_unreachable();
 }
 
-/* Reports a failed assert, or a trap if there is no expression. */
-static __attribute__((__noinline__, __cold__)) void
-__offload_tell(const char *__expression, const char *__file, __offload_u32 __line,
-               const char *__function) {
+__OFFLOAD_RARE void __offload_tell(const char *__expression, const char *__file,
+                                   __offload_u32 __line, const char *__function) {
   struct __offload_report __report = {
       __expression,
       __file,
       __function,
       __line,
-      {__OFFLOAD_GROUP_ID(x), __OFFLOAD_GROUP_ID(y), __OFFLOAD_GROUP_ID(z)},
-      {__OFFLOAD_ITEM_ID(x), __OFFLOAD_ITEM_ID(y), __OFFLOAD_ITEM_ID(z)}};
+      {__offload_group_id(0), __offload_group_id(1), __offload_group_id(2)},
+      {__offload_item_id(0), __offload_item_id(1), __offload_item_id(2)}};
   __offload_tls_launch->report(__offload_tls_launch, &__report);
 }
 
-__OFFLOAD_COLD void __offload_fail(const char *__expression, const char *__file,
-                                   __offload_u32 __line, const char *__function) {
-  __offload_tell(__expression, __file, __line, __function);
-  __offload_exit();
-}
-
-__attribute__((__noreturn__, __cold__)) void __offload_trap(void) {
+/* Each source has a copy. */
+__attribute__((__weak__)) void __offload_trap(void) {
   __offload_tell(0, 0, 0, 0);
   __offload_tls_launch->leave(__offload_tls_launch);
   __builtin_unreachable();

@@ -1,6 +1,8 @@
 /* Precedes a source after it has been preprocessed and rewritten. `offload cc` defines:
- *   __OFFLOAD_SURVEY      1 in the build that it only reads, to learn about the kernels;
- *   __OFFLOAD_ANY_STACKS  1 if the work-items of any kernel may wait for each other.
+ *   __OFFLOAD_IR               1 if it goes on from the compiler's IR; if not, these matter too:
+ *   __OFFLOAD_SURVEY           1 in the build that it only reads, to learn about the kernels;
+ *   __OFFLOAD_ANY_STACKS       1 if the work-items of any kernel may wait for each other;
+ *   __OFFLOAD_SEVERAL_SOURCES  1 if the program has more than one.
  * The macros here also apply to the user's text, so all have reserved names. */
 
 #pragma GCC system_header
@@ -29,12 +31,28 @@ __OFFLOAD_EXTREME(fmaxf, float, >)
 __OFFLOAD_EXTREME(fmin, double, <)
 __OFFLOAD_EXTREME(fmax, double, >)
 
+#if __OFFLOAD_IR || __OFFLOAD_RUNNER
+#define __OFFLOAD_DIALECT
+#define __OFFLOAD_RARE __attribute__((__cold__))
+#else
+#define __OFFLOAD_DIALECT __OFFLOAD_INLINE
+#define __OFFLOAD_RARE static __attribute__((__noinline__, __cold__, __unused__))
+#endif
+
 #include "abi.h"
+#include "dialect.h"
+#if !__OFFLOAD_IR
 #include "arch.h"
 #include "group.h"
 #include "item.h"
+#include "loops.h"
+#endif
+#if !__OFFLOAD_IR && !__OFFLOAD_RUNNER
 #include "atomics.h"
+#endif
+#if !__OFFLOAD_RUNNER
 #include "entry.h"
+#endif
 
 void __offload_run_constructors(void);
 void __offload_run_destructors(void);

@@ -3,10 +3,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "abi.h"
-#include "arch.h"
-#include "group.h"
-
 typedef struct __offload_group Group;
 typedef struct __offload_item Item;
 
@@ -90,40 +86,6 @@ static void run_lanes(Group *group, uint32_t warp, uint32_t lanes) {
   FOR_LANES(lane, others) items[lane].context.pc = parked[lane];
 }
 
-static uint64_t add(uint32_t kind, uint64_t left, uint64_t right) {
-  union { uint64_t bits; float f32; double f64; } a = {left}, b = {right};
-  if (kind == __OFFLOAD_FLOAT)
-    a.f32 += b.f32;
-  else if (kind == __OFFLOAD_DOUBLE)
-    a.f64 += b.f64;
-  else
-    a.bits += b.bits;
-  return a.bits;
-}
-
-/* A whole warp adds in the order of a GPU's, so that floating-point results are the same. */
-static void scan(uint64_t *values, uint32_t lanes, uint32_t kind) {
-  if (lanes == UINT32_MAX && kind != __OFFLOAD_INTEGER) {
-    for (uint32_t step = 1; step < LANES; step *= 2)
-      for (uint32_t lane = LANES - 1; lane >= step; --lane)
-        values[lane] = add(kind, values[lane], values[lane - step]);
-    return;
-  }
-  uint64_t total = 0;
-  FOR_LANES(lane, lanes) values[lane] = total = add(kind, total, values[lane]);
-}
-
-static uint64_t sum(uint64_t *values, uint32_t lanes, uint32_t kind) {
-  if (lanes != UINT32_MAX) {
-    scan(values, lanes, kind);
-    return values[LANES - 1 - __builtin_clz(lanes)];
-  }
-  for (uint32_t step = 1; step < LANES; step *= 2)
-    for (uint32_t lane = 0; lane < LANES; lane += 2 * step)
-      values[lane] = add(kind, values[lane], values[lane + step]);
-  return values[0];
-}
-
 static uint32_t lanes_with(const uint64_t *values, uint32_t lanes, uint64_t value) {
   uint32_t found = 0;
   FOR_LANES(lane, lanes) found |= (uint32_t)(values[lane] == value) << lane;
@@ -131,50 +93,18 @@ static uint32_t lanes_with(const uint64_t *values, uint32_t lanes, uint64_t valu
 }
 
 /* Replaces the values of lanes that have met by their results. */
-static void combine(int operation, uint32_t lanes, uint64_t *values, const uint32_t *arguments,
-                    uint32_t kind) {
-  uint64_t common = lanes, given[LANES];
-  uint32_t first = __builtin_ctz(lanes);
-  switch (operation) {
-  case __OFFLOAD_BALLOT:
-    common = lanes_with(values, lanes, 1);
-    break;
-  case __OFFLOAD_READ_FIRST:
-    common = values[first];
-    break;
-  case __OFFLOAD_SUM:
-    common = sum(values, lanes, kind);
-    break;
-  case __OFFLOAD_MATCH_ALL:
-    common = lanes_with(values, lanes, values[first]) == lanes ? lanes : 0;
-    break;
-  case __OFFLOAD_SCAN:
-    scan(values, lanes, kind);
-    return;
-  case __OFFLOAD_SHUFFLE:
+static void complete(Group *group, uint32_t warp, uint32_t lanes) {
+  uint32_t *values = &group->values[warp * LANES], given[LANES], common = lanes;
+  const uint32_t *sources = &group->arguments[warp * LANES];
+  const int operation = group->keys[warp * LANES + __builtin_ctz(lanes)] >> 32;
+  if (operation == __OFFLOAD_SHUFFLE) {
     memcpy(given, values, sizeof given);
-    FOR_LANES(lane, lanes)
-    values[lane] = (uint64_t)lanes >> arguments[lane] & 1 ? given[arguments[lane]] : 0;
-    return;
-  case __OFFLOAD_MATCH_ANY:
-    while (lanes) {
-      uint32_t alike = lanes_with(values, lanes, values[__builtin_ctz(lanes)]);
-      FOR_LANES(lane, alike) values[lane] = alike;
-      lanes &= ~alike;
-    }
+    FOR_LANES(lane, lanes) values[lane] = lanes >> sources[lane] & 1 ? given[sources[lane]] : 0;
     return;
   }
-  if (lanes == UINT32_MAX)
-    for (uint32_t lane = 0; lane < LANES; ++lane)
-      values[lane] = common;
-  else
-    FOR_LANES(lane, lanes) values[lane] = common;
-}
-
-static void complete(Group *group, uint32_t warp, uint32_t lanes) {
-  uint32_t start = warp * LANES, first = start + __builtin_ctz(lanes);
-  combine(group->keys[first] >> 32, lanes, &group->values[start], &group->arguments[start],
-          group->arguments[first]);
+  if (operation == __OFFLOAD_BALLOT)
+    FOR_LANES(lane, lanes) common &= ~((uint32_t)!values[lane] << lane);
+  FOR_LANES(lane, lanes) values[lane] = common;
 }
 
 /* The lanes at the lowest place. The others may be waiting for them at the end of a branch. */

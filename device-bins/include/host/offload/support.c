@@ -1,6 +1,13 @@
 /* What is linked into every program beside its kernels. Hidden definitions here take the place of
  * the C library's for this program only. */
 
+#if __OFFLOAD_RUNNER
+#include "runner.c"
+#else
+#include "abi.h"
+#include "arch.h"
+#include "group.h"
+#endif
 #include "scheduler.c"
 
 #include <stdarg.h>
@@ -54,6 +61,11 @@ extern void (*__offload_fini_start[])(void), (*__offload_fini_end[])(void);
 #pragma GCC visibility pop
 
 REPLACEMENT void *__dso_handle;
+
+/* A variable in shared memory is never destroyed. */
+REPLACEMENT int __cxa_thread_atexit(void (*function)(void *), void *argument, void *owner) {
+  return 0;
+}
 
 static struct AtExit {
   void (*function)(void *);

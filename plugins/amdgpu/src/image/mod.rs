@@ -137,6 +137,7 @@ impl<'a> CodeObject<'a> {
     pub fn contents(&self) -> Contents {
         let own = self.kernels.iter().filter(|kernel| kernel.kind == KernelKind::Normal);
         let mut kernels = Vec::from_iter(own.map(|kernel| KernelEntry {
+            method: None,
             name: kernel.name.clone(),
             parameters: Some(kernel.parameters()),
             static_shared: Some(kernel.static_shared),

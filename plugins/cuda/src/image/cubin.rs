@@ -130,7 +130,7 @@ impl<'a> Cubin<'a> {
                 None => None,
             };
             let static_shared = self.static_shared(section_of(b".nv.shared.", raw_name).copied());
-            contents.kernels.push(KernelEntry { name, parameters, static_shared });
+            contents.kernels.push(KernelEntry { name, parameters, static_shared, method: None });
         }
         Ok(contents)
     }

@@ -84,7 +84,11 @@ impl<'a> Ptx<'a> {
             match *statement {
                 [Word(".entry"), Word(name), ref rest @ ..] if declared.insert(name) => {
                     let (name, parameters) = (name.into(), parameters(rest));
-                    contents.kernels.push(KernelEntry { name, parameters, static_shared: None });
+                    contents.kernels.push(KernelEntry {
+                        name,
+                        parameters,
+                        ..KernelEntry::default()
+                    });
                 }
                 [Word(".global" | ".const"), ref rest @ ..] => {
                     contents.globals.extend(globals(rest))

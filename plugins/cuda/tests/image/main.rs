@@ -52,6 +52,7 @@ fn refusal<T: std::fmt::Debug>(result: Result<T>) -> String {
 /// What `sample.cu` declares.
 fn sample(format: &str, target: &str) -> Contents {
     let kernel = |name: &str, parameters, shared| KernelEntry {
+        method: None,
         name: name.into(),
         parameters: layout(parameters),
         static_shared: (format == "cubin").then_some(shared),

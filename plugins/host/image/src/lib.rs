@@ -12,19 +12,29 @@
 //! The version also covers how compiled code and the device call each other, which
 //! `device-bins/include/host/offload/abi.h` describes.
 
+mod version1;
+
+use std::fmt;
+
 use serde::{Deserialize, Serialize, Serializer};
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 const MAGIC: &[u8; 8] = b"OFFLDCPU";
 
 /// The most shared memory that one group may use, static and dynamic together.
 pub const MAX_SHARED: u32 = 256 << 10;
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Image<'a> {
+/// How far code may read, and write back, beyond either end of a group's memory.
+pub const OVERREACH: usize = 1 << 10;
+
+/// The most work-items in a group.
+pub const MAX_GROUP_SIZE: u32 = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image<'a, K = Kernel> {
     /// As [`std::env::consts::ARCH`] spells it.
     pub architecture: &'a str,
-    pub kernels: Vec<Kernel>,
+    pub kernels: Vec<K>,
     pub globals: Vec<Global>,
     /// The same program for each instruction set, the most widely usable first.
     #[serde(borrow)]
@@ -37,10 +47,37 @@ pub struct Kernel {
     pub role: Role,
     pub parameters: Vec<Parameter>,
     pub static_shared: u32,
-    /// Its work-items wait for each other, so each needs a stack of its own.
-    pub needs_stacks: bool,
+    pub max_group_size: u32,
+    pub method: Method,
+    /// Why it has that method, for people to read.
+    pub reason: String,
     /// It may write to the standard output.
     pub prints: bool,
+}
+
+/// How a group's work-items run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Method {
+    /// From barrier to barrier, this many at a time.
+    Lockstep { width: u32 },
+    /// One after another, each to its end.
+    Loop,
+    /// Each on a stack of its own, which the device provides.
+    Stacks,
+    /// In lockstep or in a loop: version 1 does not tell which.
+    WithoutStacks,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Lockstep { width: 1 } => "scalar lockstep",
+            Self::Lockstep { .. } => "lockstep",
+            Self::Loop => "loop",
+            Self::Stacks => "stacks",
+            Self::WithoutStacks => "lockstep or loop",
+        })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,7 +122,7 @@ fn as_bytes<S: Serializer>(bytes: &&[u8], serializer: S) -> Result<S::Ok, S::Err
 pub enum Error {
     #[error("the image is not for the CPU device; build one with `offload cc --target host`")]
     Foreign,
-    #[error("the CPU image has format version {0}, but this runtime reads version {VERSION}")]
+    #[error("the CPU image has format version {0}, but this runtime reads versions 1 to {VERSION}")]
     Version(u32),
     #[error("the CPU image is cut short: it has {actual} bytes and needs {needed}")]
     Truncated { actual: usize, needed: u64 },
@@ -101,7 +138,7 @@ impl<'a> Image<'a> {
         let rest = bytes.strip_prefix(MAGIC).ok_or(Error::Foreign)?;
         let (version, rest) = rest.split_first_chunk().ok_or(truncated(HEADER))?;
         let version = u32::from_le_bytes(*version);
-        if version != VERSION {
+        if !(1..=VERSION).contains(&version) {
             return Err(Error::Version(version));
         }
         let (checksum, rest) = rest.split_first_chunk().ok_or(truncated(HEADER))?;
@@ -113,7 +150,8 @@ impl<'a> Image<'a> {
             return Err(Error::Damaged("its checksum does not match"));
         }
         let image: Self =
-            postcard::from_bytes(body).map_err(|_| Error::Damaged("its table is unreadable"))?;
+            if version == 1 { version1::read(body) } else { postcard::from_bytes(body) }
+                .map_err(|_| Error::Damaged("its table is unreadable"))?;
         let is_complete = |build: &Build| {
             build.entries.len() == image.kernels.len() && build.globals.len() == image.globals.len()
         };

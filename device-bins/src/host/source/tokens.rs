@@ -10,7 +10,8 @@ const OPERATORS: [&str; 22] = [
 ];
 
 /// Words whose parentheses hold no declarator.
-const WITH_OPERAND: [&str; 19] = [
+const WITH_OPERAND: [&str; 20] = [
+    "__offload_bounds_mark",
     "__attribute__",
     "__attribute",
     "__declspec",

@@ -9,8 +9,8 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::functions::Function;
-use super::tokens::Tokens;
+use crate::host::source::functions::Function;
+use crate::host::source::tokens::Tokens;
 
 const LANE_MASK: &str = "__gpu_lane_mask";
 

@@ -7,23 +7,10 @@ use object::{
     File, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionIndex,
     SectionKind, SymbolKind,
 };
-use offload_host_image::Parameter;
+use offload_host_image::Method;
 
-use super::arch;
-
-/// `struct __offload_outline` in entry.h, in 64-bit words.
-const DEFINITION: usize = 1;
-const PARAMETERS: usize = 3;
-
-/// A kernel's definition, or one instance of a template.
-pub struct Instance {
-    pub name: String,
-    pub entry: String,
-    pub definition: usize,
-    pub parameters: Vec<Parameter>,
-    pub static_shared: u64,
-    pub needs_stacks: bool,
-}
+use crate::host::arch;
+use crate::host::outline::{self, Instance, Outline};
 
 #[derive(Default)]
 struct Section<'a> {
@@ -61,34 +48,22 @@ pub fn read(object: &[u8]) -> Option<Vec<Instance>> {
     let describe = |kernel: &Section| {
         let mut targets = kernel.references.iter().map(|reference| &sections[&reference.1]);
         let outline = targets.find(|section| section.is_outline)?;
-        let (words, _) = outline.data.as_chunks();
-        let word = |index: usize| Some(u64::from_le_bytes(*words.get(index)?));
-        let pointer = |index: usize| {
-            Some(outline.references.iter().find(|(offset, _)| *offset == 8 * index as u64)?.1)
-        };
-        let parameter = |index| {
-            let [offset, size] = [0, 1].map(|field| word(PARAMETERS + 2 * index + field));
-            Some(Parameter { offset: offset?.try_into().ok()?, size: size?.try_into().ok()? })
-        };
-        let entry = pointer(0)?;
+        let words: Vec<_> =
+            outline.data.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        let entry = outline.references.iter().find(|(offset, _)| *offset == 0)?.1;
         let reached = reach(vec![entry]);
         let may_call = |name| any_imports(&reached, name) || any_imports(&anywhere, name);
         Some(Instance {
             name: kernel.function?.into(),
             entry: sections[&entry].function?.into(),
-            definition: word(DEFINITION)? as usize,
-            parameters: (0..word(DEFINITION + 1)? as usize)
-                .map(parameter)
-                .collect::<Option<_>>()?,
+            outline: Outline::read(&words)?,
             static_shared: reached.iter().map(|section| section.shared_bytes).sum(),
-            needs_stacks: may_call("__offload_needs_stacks"),
+            method: if may_call("__offload_needs_stacks") { Method::Stacks } else { Method::Loop },
+            reason: String::new(),
         })
     };
     let in_order = file.sections().map(|section| &sections[&section.index()]);
-    in_order
-        .filter(|section| section.imports.contains(&"__offload_called_directly"))
-        .map(describe)
-        .collect()
+    in_order.filter(|section| section.imports.contains(&outline::LINK)).map(describe).collect()
 }
 
 type Sections<'a> = HashMap<SectionIndex, Section<'a>>;
@@ -104,7 +79,7 @@ fn read_sections<'a>(file: &File<'a>) -> Option<(Sections<'a>, Vec<SectionIndex>
         let name = symbol.name().ok()?;
         match symbol.kind() {
             SymbolKind::Text => section.function = Some(name),
-            SymbolKind::Data => section.is_outline |= name.contains("__offload_described"),
+            SymbolKind::Data => section.is_outline |= name.contains(outline::VARIABLE),
             SymbolKind::Tls if !name.contains("__offload_tls_") => {
                 section.shared_bytes += symbol.size();
             }

@@ -1,5 +1,6 @@
-/* Lane operations on GPUs. A mask may name lanes that do not exist or have ended, and hardware
- * reads garbage from those, so each operation first asks which lanes take part. */
+/* Lane operations, over a back end's __gpu_ballot and __offload_read_lane. A mask may name lanes
+ * that do not exist or have ended, and hardware reads garbage from those, so each operation first
+ * asks which lanes take part. */
 
 #ifndef __OFFLOAD_LANES_H
 #define __OFFLOAD_LANES_H
@@ -12,6 +13,7 @@ __OFFLOAD_INLINE __offload_bool __gpu_is_first_in_lane(uint64_t __mask) {
   return __gpu_lane_id() == __gpu_first_lane_id(__mask);
 }
 
+#ifndef __offload_shuffle
 __OFFLOAD_INLINE uint32_t __offload_shuffle(uint64_t __mask, uint32_t __source, uint32_t __x) {
   uint64_t __lanes = __gpu_ballot(__mask, 1);
   /* A 64-bit shift takes several instructions. */
@@ -20,6 +22,7 @@ __OFFLOAD_INLINE uint32_t __offload_shuffle(uint64_t __mask, uint32_t __source, 
   uint32_t __read = __offload_read_lane(__mask, __source, __x);
   return __bit & 1 ? __read : 0;
 }
+#endif
 
 #define __OFFLOAD_DECLARE_SUMS(T, t)                                                               \
   __OFFLOAD_INLINE T __gpu_lane_sum_##t(uint64_t __mask, T __x);                                   \
@@ -37,12 +40,17 @@ __OFFLOAD_INLINE __offload_bool __offload_is_whole_warp(uint64_t __mask) {
   return __gpu_ballot(__mask, 1) == ~0ull >> (64 - __gpu_num_lanes());
 }
 
+#ifndef __OFFLOAD_SPARSE_SUM
+#define __OFFLOAD_SPARSE_SUM(name, T, read) __OFFLOAD_REDUCE(name, T, read, __OFFLOAD_LANE_ADD)
+#define __OFFLOAD_SPARSE_SCAN(name, T, read) __OFFLOAD_PREFIX_SCAN(name, T, read, __OFFLOAD_LANE_ADD)
+#endif
+
 /* A whole warp need not search for the lanes to read, and adds in the order that is promised. */
 #define __OFFLOAD_LANE_OPERATIONS(T, t)                                                            \
   __OFFLOAD_INLINE T __gpu_read_first_lane_##t(uint64_t __mask, T __x) {                           \
     return __offload_read_lane_##t(__mask, __offload_lowest_lane(__gpu_ballot(__mask, 1)), __x);   \
   }                                                                                                \
-  __OFFLOAD_REDUCE(__offload_sparse_sum_##t, T, __offload_read_lane_##t, __OFFLOAD_LANE_ADD)       \
+  __OFFLOAD_SPARSE_SUM(__offload_sparse_sum_##t, T, __offload_read_lane_##t)                       \
   __OFFLOAD_INLINE T __gpu_lane_sum_##t(uint64_t __mask, T __x) {                                  \
     if (!__offload_is_whole_warp(__mask))                                                          \
       return __offload_sparse_sum_##t(__mask, __x);                                                \
@@ -50,7 +58,7 @@ __OFFLOAD_INLINE __offload_bool __offload_is_whole_warp(uint64_t __mask) {
       __x += __offload_read_lane_##t(~0ull, __gpu_lane_id() ^ __step, __x);                        \
     return __x;                                                                                    \
   }                                                                                                \
-  __OFFLOAD_PREFIX_SCAN(__offload_sparse_scan_##t, T, __offload_read_lane_##t, __OFFLOAD_LANE_ADD) \
+  __OFFLOAD_SPARSE_SCAN(__offload_sparse_scan_##t, T, __offload_read_lane_##t)                     \
   __OFFLOAD_INLINE T __gpu_lane_scan_##t(uint64_t __mask, T __x) {                                 \
     if (!__offload_is_whole_warp(__mask))                                                          \
       return __offload_sparse_scan_##t(__mask, __x);                                               \

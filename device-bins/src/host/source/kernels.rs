@@ -1,6 +1,6 @@
 //! Gives each kernel an entry, which include/host/offload/entry.h builds from its body.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::ops::Range;
 
@@ -8,14 +8,25 @@ use super::functions::{Function, KERNEL_MARK};
 use super::tokens::{Refusal, Tokens};
 use crate::Language;
 
+const BOUNDS_MARK: &str = "__offload_bounds_mark";
+
 /// A kernel's definition in the source.
 pub struct Definition {
+    /// Its own among those of all sources.
+    pub number: usize,
     function: Function,
     body: Range<usize>,
+    /// An expression for its launch bound, or for 0.
+    most_items: String,
 }
 
-/// Finds the definitions, and makes the edits that no plan changes.
-pub fn prepare(tokens: &mut Tokens, functions: &[Function]) -> Result<Vec<Definition>, Refusal> {
+/// Finds the definitions, and makes the edits that do not depend on how they run. They are numbered
+/// from `first`.
+pub fn prepare(
+    tokens: &mut Tokens,
+    functions: &[Function],
+    first: usize,
+) -> Result<Vec<Definition>, Refusal> {
     let marks: HashSet<_> = functions.iter().filter_map(|function| function.kernel_mark).collect();
     for index in 0..tokens.len() {
         if tokens.at(index) == KERNEL_MARK {
@@ -25,14 +36,16 @@ pub fn prepare(tokens: &mut Tokens, functions: &[Function]) -> Result<Vec<Defini
             tokens.replace(index, "");
         }
     }
-    let (mut definitions, mut announced) = (Vec::new(), HashSet::new());
+    let (mut definitions, mut announced, mut bounds) = (Vec::new(), HashSet::new(), HashMap::new());
     for function in functions {
-        let signature = || (tokens.at(function.name), function.split_parameters(tokens).len());
+        let signature = (tokens.at(function.name), function.split_parameters(tokens).len());
+        let bound = take_bound(tokens, function);
         let Some(body) = function.body.clone() else {
-            announced.extend(function.kernel_mark.map(|_| signature()));
+            announced.extend(function.kernel_mark.map(|_| signature));
+            bounds.extend(bound.map(|bound| (signature, bound)));
             continue;
         };
-        if function.kernel_mark.is_none() && !announced.contains(&signature()) {
+        if function.kernel_mark.is_none() && !announced.contains(&signature) {
             continue;
         }
         if !tokens.contains(function.start..function.name, &["void", "auto", "enable_if_t", "type"])
@@ -43,9 +56,20 @@ pub fn prepare(tokens: &mut Tokens, functions: &[Function]) -> Result<Vec<Defini
         if let Some(mark) = function.kernel_mark.filter(|&mark| mark < function.name) {
             tokens.replace(mark, "__attribute__((__used__, __noinline__))");
         }
-        definitions.push(Definition { function: function.clone(), body });
+        let most_items = bound.or_else(|| bounds.remove(&signature)).unwrap_or("0".into());
+        let number = first + definitions.len();
+        definitions.push(Definition { number, function: function.clone(), body, most_items });
     }
     Ok(definitions)
+}
+
+/// Removes a declaration's `__gpu_launch_bounds`, and returns its operand.
+fn take_bound(tokens: &mut Tokens, function: &Function) -> Option<String> {
+    let mark = (function.start..function.name).find(|&at| tokens.at(at) == BOUNDS_MARK)?;
+    let end = tokens.skip(mark + 1);
+    let bound = tokens.copy(mark + 1..end);
+    (mark..end).for_each(|at| tokens.replace(at, ""));
+    Some(bound)
 }
 
 /// On stacks, other work-items write through a pointer during a call that `restrict` says is the
@@ -68,25 +92,19 @@ pub fn drop_restrict<'a>(
 }
 
 impl Definition {
-    /// `number` is the definition's position in the source.
-    pub fn add_entry(
-        &self,
-        tokens: &mut Tokens,
-        language: Language,
-        number: usize,
-        on_stacks: bool,
-    ) {
+    pub fn add_entry(&self, tokens: &mut Tokens, language: Language, on_stacks: bool) {
         self.replace_names(tokens, language);
         let (open, close) = match language {
-            Language::Cxx => self.cxx_entry(tokens, number, on_stacks),
-            _ => self.c_entry(tokens, number, on_stacks),
+            Language::Cxx => self.cxx_entry(tokens, on_stacks),
+            _ => self.c_entry(tokens, on_stacks),
         };
         tokens.insert_before(self.body.start - 1, &open);
         tokens.insert_after(self.body.end, &close);
     }
 
     /// The body becomes a function that follows the kernel's.
-    fn c_entry(&self, tokens: &mut Tokens, number: usize, on_stacks: bool) -> (String, String) {
+    fn c_entry(&self, tokens: &mut Tokens, on_stacks: bool) -> (String, String) {
+        let Self { number, most_items, .. } = self;
         let prefix = format!("__offload_{number}_");
         let declared = tokens.copy(self.function.parameters.clone());
         let [mut types, mut members, mut layout] = [const { String::new() }; 3];
@@ -113,12 +131,13 @@ impl Definition {
         );
         let close = format!(
             "{types} struct {prefix} {{ {members} char __end; }}; \
-             static inline __OFFLOAD_CALL void {prefix}call(const void *__a) \
+             static inline void {prefix}call(const void *__a) \
                 {{ {prefix}body({arguments}); }} \
              __OFFLOAD_FUNCTIONS({prefix}, {prefix}call, {end}, __alignof__(struct {prefix}), \
                 {on_stacks}) \
              const struct {prefix}described {prefix}_offload_described = {{ \
-                {{ {prefix}entry, {number}, {count} }}, {{ {layout} 0 }} }};"
+                {{ __OFFLOAD_START({prefix}, {prefix}call), {number}, {most_items}, \
+                   __alignof__(struct {prefix}), {count} }}, {{ {layout} 0 }} }};"
         );
         let described = format!(
             "struct {prefix}described {{ struct __offload_outline __outline; \
@@ -129,13 +148,15 @@ impl Definition {
     }
 
     /// The body becomes a member of a class within the kernel's function.
-    fn cxx_entry(&self, tokens: &mut Tokens, number: usize, on_stacks: bool) -> (String, String) {
+    fn cxx_entry(&self, tokens: &mut Tokens, on_stacks: bool) -> (String, String) {
+        let Self { number, most_items, .. } = self;
         let declared = tokens.copy(self.function.parameters.clone());
         let open = format!(
             "{{ [[gnu::unused]] static const char *const __offload_name = __func__, \
                    *const __offload_pretty_name = __PRETTY_FUNCTION__; \
                 struct __offload_kernel {{ \
-                   enum {{ __offload_definition = {number}, __offload_on_stacks = {on_stacks} }}; \
+                   enum {{ __offload_definition = {number}, __offload_most_items = {most_items}, \
+                           __offload_on_stacks = {on_stacks} }}; \
                    static __OFFLOAD_BODY void __offload_body({declared})"
         );
         let close = "}; __offload_called_directly(\

@@ -4,10 +4,11 @@
 use std::collections::HashSet;
 
 use super::tokens::{Refusal, Tokens};
+use crate::Language;
 
 const MARK: &str = "__offload_local_mark";
 
-pub fn rewrite(tokens: &mut Tokens) -> Result<(), Refusal> {
+pub fn rewrite(tokens: &mut Tokens, language: Language) -> Result<(), Refusal> {
     // Typedefs of a type in shared memory act like the mark.
     let mut marks = HashSet::from([MARK]);
     let mut brackets = Vec::new();
@@ -34,12 +35,17 @@ pub fn rewrite(tokens: &mut Tokens) -> Result<(), Refusal> {
         } else if find(&["typedef"]).is_some() {
             marks.extend(names.iter().map(|&name| tokens.at(name)));
         } else if names[0] > index && rewritten.replace(start) != Some(start) {
+            // Only `thread_local` admits a constructor. A declaration with it costs a call at each use.
+            let is_declared =
+                find(&["extern"]).is_some_and(|at| !tokens.at(at + 1).starts_with('"'));
+            let keyword =
+                if language == Language::Cxx && !is_declared { "thread_local" } else { "__thread" };
             match find(&["static", "extern"]) {
                 Some(storage) if tokens.at(storage + 1).starts_with('"') => {
-                    tokens.insert_before(first_specifier(tokens, storage + 2), "__thread");
+                    tokens.insert_before(first_specifier(tokens, storage + 2), keyword);
                 }
-                Some(storage) => tokens.insert_after(storage, "__thread"),
-                None => tokens.insert_before(first_specifier(tokens, start), "__thread"),
+                Some(storage) => tokens.insert_after(storage, keyword),
+                None => tokens.insert_before(first_specifier(tokens, start), keyword),
             }
         }
     }

@@ -1,0 +1,101 @@
+//! Changes to a module's text between clang's steps.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use super::symbols::{Symbols, name_of};
+use super::{Found, convergence};
+use crate::host::dialect;
+use crate::ir::{self, Token};
+
+/// Tells LLVM what C cannot say of the dialect, and makes it inline what calls the dialect.
+/// Unoptimised, only the ways to `__gpu_lane_mask` are inlined, so that their places can be numbered.
+pub fn before_optimizing(
+    text: &str,
+    symbols: &Symbols,
+    kernels: &[Found],
+    optimizes: bool,
+) -> String {
+    let waiting = symbols.reaching(|name| dialect::WAITS.contains(&name));
+    let waits_anywhere = symbols.may_use_anywhere(|name| dialect::WAITS.contains(&name));
+    let inlined = symbols.reaching(|name| match optimizes {
+        true => dialect::WAITS.contains(&name) || dialect::is_query(name) || name == dialect::EXIT,
+        false => name == dialect::LANE_MASK,
+    });
+    let edit = |item| -> Cow<str> {
+        let Some((name, _)) = name_of(item) else { return item.into() };
+        let (heading, body) = item.split_at(item.find('\n').unwrap_or(item.len()));
+        if let Some((_, range)) = dialect::QUERIES.iter().find(|query| query.0 == name) {
+            let (axis, [start, end]) =
+                (if name == dialect::LANE_ID { "" } else { "i32" }, [range.start, range.end]);
+            let promises = "nounwind nosync nocallback willreturn speculatable memory(none)";
+            return format!(
+                "declare noundef range(i32 {start}, {}) i32 @{name}({axis}) {promises}\n",
+                end as i32
+            )
+            .into();
+        } else if item.starts_with('@') {
+            // LLVM would make a local variable of one that no other function seems to touch.
+            let is_shared = symbols.is_thread_local(&name);
+            return if is_shared {
+                replace_word(item, "internal", "hidden").into()
+            } else {
+                item.into()
+            };
+        } else if !item.starts_with("define ") {
+            return item.into();
+        }
+        let mut heading = heading.to_owned();
+        // While a work-item waits, others write through pointers that `restrict` says only it uses.
+        if waits_anywhere || waiting.contains(name.as_str()) {
+            heading = replace_word(&heading, "noalias", "");
+        }
+        if let Some((_, _, outline)) = kernels.iter().find(|kernel| kernel.1 == name) {
+            let (bytes, align) = (outline.argument_bytes().max(1), outline.alignment);
+            let promises = format!("ptr noalias readonly align {align} dereferenceable({bytes})");
+            heading = replace_word(&heading, "ptr", &promises);
+        } else if let Some((number, attributes)) =
+            symbols.attributes(&name).filter(|_| inlined.contains(name.as_str()))
+        {
+            let kept = attributes
+                .split(' ')
+                .filter(|it| !matches!(*it, "noinline" | "optnone" | "alwaysinline"));
+            heading = replace_word(
+                &heading,
+                number,
+                &(kept.collect::<Vec<_>>().join(" ") + "alwaysinline"),
+            );
+        }
+        (heading + body).into()
+    };
+    ir::items(text).map(edit).collect()
+}
+
+/// Empties the functions that code in lockstep replaces, and fits the others for any instruction
+/// set and for stacks.
+pub fn before_finishing(text: &str, replaced: &HashSet<&str>) -> String {
+    let mut places = 0;
+    let edit = |item| -> Cow<str> {
+        match name_of(item) {
+            Some((name, spelling)) if replaced.contains(name.as_str()) => {
+                format!("define internal void {spelling}(ptr) {{\n  unreachable\n}}\n").into()
+            }
+            Some(_) if item.starts_with("define ") => convergence::number_places(item, &mut places),
+            _ if item.starts_with("attributes ") => {
+                item.replace(r#""target-cpu"="x86-64""#, "").into()
+            }
+            _ => item.into(),
+        }
+    };
+    ir::items(text).map(edit).collect()
+}
+
+/// Names and strings are left alone.
+fn replace_word(line: &str, word: &str, replacement: &str) -> String {
+    let (mut text, mut done) = (String::new(), 0);
+    for (_, span) in ir::spanned(line).filter(|(token, _)| *token == Token::Word(word)) {
+        text.extend([&line[done..span.start], replacement]);
+        done = span.end;
+    }
+    text + &line[done..]
+}

@@ -1,0 +1,283 @@
+//! Loads and stores whose addresses or values differ among lanes.
+
+use super::Writer;
+use super::code::{constants, element, integer, length, mangled, put, value, widened};
+use super::lines::{Line, Precision};
+use super::masks::ALL;
+use crate::host::lockstep::graph::{I32, Id, Kind, POINTER, root};
+use crate::host::lockstep::shape::offset_stride;
+use crate::ir::Type;
+
+/// Lanes up to this many values apart are loaded with the gaps between them.
+const WIDEST_SPREAD: u64 = 4;
+
+impl Writer<'_> {
+    /// Whole vectors reach past the ends of a variable, so LLVM must not know which it is.
+    pub(super) fn shared_address(&mut self, variable: &str) -> String {
+        let address =
+            self.prepare("", format!("call ptr @llvm.threadlocal.address.p0(ptr {variable})"));
+        self.prepare("", format!(r#"call ptr asm "", "=r,0"(ptr {address}) nounwind memory(none)"#))
+    }
+
+    /// That of the chunk's first lane. Chunks that run to their end one by one share the memory.
+    pub(super) fn local_address(&mut self, number: usize) -> String {
+        let local = &self.plan.kernel.locals[number];
+        let ty = format!("[{} x i8]", local.size * u64::from(self.width));
+        let is_kept = self.plan.has_barriers() || self.takes_turns;
+        let (copies, align) = (if is_kept { self.most_chunks() } else { 1 }, local.align.max(64));
+        let all = self.prepare(
+            &format!("local {number}"),
+            format!("alloca [{copies} x {ty}], align {align}"),
+        );
+        if is_kept {
+            value!(self, "getelementptr {ty}, ptr {all}, i64 {}", self.chunk.index)
+        } else {
+            all
+        }
+    }
+
+    pub(super) fn load(&mut self, id: Id, align: u64) -> String {
+        let (ty, address) = (&self.nodes[id].ty, self.nodes[id].args[0]);
+        let (wide, size, mask) = (widened(ty, self.width), ty.stored_size(), self.mask.clone());
+        let is_spread = |stride: u64| {
+            stride.is_multiple_of(size) && stride / size <= WIDEST_SPREAD && length(ty) == 1
+        };
+        let suits = |stride: i64| {
+            u64::try_from(stride).is_ok_and(|it| it == size || it == 0 || is_spread(it))
+        };
+        let Some(Line { base, stride, mut holds }) = self.address_line(address, ty, suits) else {
+            return self.gather(id, align);
+        };
+        let is_free = mask == ALL || (stride as u64 == size && self.may_overreach(address, ty));
+        let is_masked = !is_free && stride as u64 == size && self.has_masked_access(ty);
+        if !is_free && !is_masked && stride != 0 {
+            let is_full = value!(self, "icmp eq i{} {mask}, {ALL}", self.width);
+            holds = self.both(&holds, &is_full);
+        }
+        let together = |this: &mut Self| match stride as u64 / size {
+            0 => {
+                let value = value!(this, "load {ty}, ptr {base}, align {align}");
+                this.splat(ty, &value)
+            }
+            1 if is_masked => value!(
+                this,
+                "call {wide} @llvm.masked.load.{}.p0(ptr {base}, i32 {}, {}, {wide} zeroinitializer)",
+                mangled(&wide),
+                common_alignment(align, size),
+                this.conditions(ty, &mask)
+            ),
+            1 => value!(this, "load {wide}, ptr {base}, align {}", common_alignment(align, size)),
+            spread => this.load_spread(ty, &base, spread),
+        };
+        self.usually(&holds, &wide, together, |this| this.gather(id, align))
+    }
+
+    /// Takes every so many values from two loads, which end at the first lane's and the last's.
+    fn load_spread(&mut self, ty: &Type, base: &str, spread: u64) -> String {
+        let width = u64::from(self.width);
+        let (half, skipped) = (width * spread / 2, spread - 1);
+        let part = Type::Vector(half, element(ty).clone().into());
+        let middle =
+            value!(self, "getelementptr {}, ptr {base}, i64 {}", element(ty), half - skipped);
+        let [low, high] = [base, &middle].map(|at| value!(self, "load {part}, ptr {at}, align 1"));
+        let picks =
+            (0..width).map(|lane| lane * spread + if lane < width / 2 { 0 } else { skipped });
+        self.shuffle(&part, &low, &high, picks)
+    }
+
+    pub(super) fn store(&mut self, id: Id, align: u64) -> String {
+        let [address, stored] = self.nodes[id].args[..] else {
+            unreachable!("a store has two operands")
+        };
+        let ty = &self.nodes[stored].ty;
+        let (wide, size, mask) = (widened(ty, self.width), ty.stored_size(), self.mask.clone());
+        if self.shapes[address].is_uniform() {
+            let value = self.in_last_lane(stored);
+            let address = self.scalar(address);
+            return self.on_scalars(id, &[address, value], true);
+        }
+        let Some(Line { base, mut holds, .. }) =
+            self.address_line(address, ty, |it| it == size as i64)
+        else {
+            return self.scatter(id, align);
+        };
+        let (values, common) = (self.vector(stored), common_alignment(align, size));
+        let place = format!("ptr {base}, align {common}");
+        let whole =
+            |this: &mut Self| this.result(&Type::Void, &format!("store {wide} {values}, {place}"));
+        let masked = |this: &mut Self| {
+            let (name, lanes) = (mangled(&wide), this.conditions(ty, &mask));
+            put!(
+                this,
+                "call void @llvm.masked.store.{name}.p0({wide} {values}, ptr {base}, i32 {common}, {lanes})"
+            );
+            String::new()
+        };
+        let merged = |this: &mut Self| {
+            let old = value!(this, "load {wide}, {place}");
+            put!(this, "store {wide} {}, {place}", this.blend(ty, &mask, &values, &old));
+            String::new()
+        };
+        let is_full = if mask == ALL {
+            "true".into()
+        } else {
+            value!(self, "icmp eq i{} {mask}, {ALL}", self.width)
+        };
+        let (may_overreach, has_masked) =
+            (self.may_overreach(address, ty), self.has_masked_access(ty));
+        if !may_overreach && !has_masked {
+            holds = self.both(&holds, &is_full);
+        }
+        let together = |this: &mut Self| match this.machine.level {
+            _ if mask == ALL || (!may_overreach && !has_masked) => whole(this),
+            4 if has_masked => masked(this),
+            _ if may_overreach => merged(this),
+            // Some processors take ten times as long for a masked store.
+            _ => this.usually(&is_full, &Type::Void, whole, masked),
+        };
+        self.usually(&holds, &Type::Void, together, |this| this.scatter(id, align))
+    }
+
+    /// The line of an address, if its stride is one that `suits`.
+    fn address_line(
+        &mut self,
+        address: Id,
+        ty: &Type,
+        suits: impl Fn(i64) -> bool,
+    ) -> Option<Line> {
+        let is_plain = element(ty).scalar().bits().is_power_of_two() && ty.scalar().bits() >= 8;
+        self.version.strides[address].filter(|&stride| is_plain && suits(stride))?;
+        let origin = self.origin(address).filter(|_| self.shapes[address].stride().is_none());
+        let precision = if origin.is_some() { Precision::Low32 } else { Precision::All };
+        let mut line = self.line(address, precision).filter(|line| suits(line.stride))?;
+        if let Some(origin) = origin {
+            let origin = self.scalar(origin);
+            let [to, from] =
+                [&line.base, &origin].map(|it| value!(self, "ptrtoint ptr {it} to i32"));
+            line.base = value!(
+                self,
+                "getelementptr i8, ptr {origin}, i32 {}",
+                value!(self, "sub i32 {to}, {from}")
+            );
+        }
+        Some(line)
+    }
+
+    /// The shared or local variable that an address is in. The offset into that fits 32 bits.
+    fn origin(&self, mut address: Id) -> Option<Id> {
+        while let Kind::Offset(_) = self.nodes[address].kind {
+            address = self.nodes[address].args[0];
+        }
+        matches!(self.nodes[address].kind, Kind::Shared(_) | Kind::Local(_)).then_some(address)
+    }
+
+    /// Whether what lies under the inactive lanes of a line is memory that no other thread uses.
+    fn may_overreach(&self, address: Id, ty: &Type) -> bool {
+        match *root(self.nodes, address) {
+            Kind::Shared(_) => {
+                ty.stored_size() * u64::from(self.width) <= offload_host_image::OVERREACH as u64
+            }
+            Kind::Local(local) => {
+                let element = self.plan.kernel.locals[local].element.map(|size| size as i64);
+                element.is_some() && element == self.shapes[address].stride()
+            }
+            _ => false,
+        }
+    }
+
+    fn has_masked_access(&self, ty: &Type) -> bool {
+        match self.machine.level {
+            4 => ty.scalar().bits() <= 64,
+            3 => matches!(ty.scalar().bits(), 32 | 64),
+            _ => false,
+        }
+    }
+
+    fn has_gather(&self, ty: &Type) -> bool {
+        self.machine.level >= 3
+            && !matches!(ty, Type::Vector(..))
+            && matches!(ty.scalar().bits(), 32 | 64)
+    }
+
+    fn gather(&mut self, id: Id, align: u64) -> String {
+        let (ty, address) = (&self.nodes[id].ty, self.nodes[id].args[0]);
+        if !self.has_gather(ty) {
+            return self.for_each_lane(id);
+        }
+        let (wide, width) = (widened(ty, self.width), self.width);
+        value!(
+            self,
+            "call {wide} @llvm.masked.gather.{}.v{width}p0({}, i32 {align}, {}, {wide} zeroinitializer)",
+            mangled(&wide),
+            self.addresses(address),
+            self.conditions(ty, &self.mask.clone())
+        )
+    }
+
+    fn scatter(&mut self, id: Id, align: u64) -> String {
+        let [address, stored] = self.nodes[id].args[..] else {
+            unreachable!("a store has two operands")
+        };
+        let ty = &self.nodes[stored].ty;
+        if self.machine.level < 4 || !self.has_gather(ty) {
+            return self.for_each_lane(id);
+        }
+        let (wide, width) = (widened(ty, self.width), self.width);
+        put!(
+            self,
+            "call void @llvm.masked.scatter.{}.v{width}p0({wide} {}, {}, i32 {align}, {})",
+            mangled(&wide),
+            self.vector(stored),
+            self.addresses(address),
+            self.conditions(ty, &self.mask.clone())
+        );
+        String::new()
+    }
+
+    /// Every lane's address, with the type. With offsets of 32 bits, a gather takes twice as many.
+    fn addresses(&mut self, address: Id) -> String {
+        let pointers = widened(&POINTER, self.width);
+        let (mut at, offsets_type) = (address, widened(&I32, self.width));
+        let mut terms = Vec::new();
+        while let (&Kind::Offset(bytes), true) =
+            (&self.nodes[at].kind, self.known.deferred.contains_key(&at))
+        {
+            terms.push((
+                self.nodes[at].args[1],
+                offset_stride(&self.plan.kernel, at, bytes, self.width),
+            ));
+            at = self.nodes[at].args[0];
+        }
+        let (Some(_), Some(stride)) = (self.origin(address), self.shapes[at].stride()) else {
+            return format!("{pointers} {}", self.vector(address));
+        };
+        let steps =
+            constants("i32", (0..self.width).map(|lane| stride.wrapping_mul(lane.into()) as i32));
+        let mut offsets = value!(self, "add {steps}, zeroinitializer");
+        for (index, bytes) in terms {
+            let index = self.vector(index);
+            let index = value!(
+                self,
+                "trunc {} {index} to {offsets_type}",
+                widened(&integer(64), self.width)
+            );
+            let term = value!(self, "mul {offsets_type} {index}, splat (i32 {})", bytes as i32);
+            offsets = value!(self, "add {offsets_type} {offsets}, {term}");
+        }
+        // The sum so far may be far from the variable, so the offsets are taken from that.
+        let origin = self.scalar(self.origin(address).expect("it has just been found"));
+        let [to, from] =
+            [self.scalar(at), origin.clone()].map(|it| value!(self, "ptrtoint ptr {it} to i32"));
+        let start = value!(self, "sub i32 {to}, {from}");
+        let offsets = value!(self, "add {offsets_type} {offsets}, {}", self.splat(&I32, &start));
+        format!(
+            "{pointers} {}",
+            value!(self, "getelementptr i8, ptr {origin}, {offsets_type} {offsets}")
+        )
+    }
+}
+
+/// What a line's first address is aligned to, if an active lane's is aligned to `align`.
+fn common_alignment(align: u64, stride: u64) -> u64 {
+    align.min(1 << stride.trailing_zeros())
+}
