@@ -31,7 +31,7 @@ pub(crate) fn build_with<T>(
     build: impl Fn(PathBuf) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let mut first_lack = None;
-    for clang in installed(job, needs.oldest) {
+    for clang in installed(job, "clang", needs.oldest) {
         let (lack, install) = if needs.lld && !has_lld(job, &clang) {
             ("ld.lld", INSTALL_LLD)
         } else {
@@ -50,14 +50,14 @@ pub(crate) fn build_with<T>(
     Err(first_lack.unwrap_or_else(|| job.missing("a recent clang", INSTALL)))
 }
 
-/// Each `clang-N` and `clang` on `PATH` from the version `oldest` on, the newest first.
-pub(crate) fn installed(job: &Job, oldest: u32) -> Vec<PathBuf> {
+/// Each `DRIVER-N` and `DRIVER`, such as `clang`, on `PATH` from the version `oldest` on, the newest first.
+pub(crate) fn installed(job: &Job, driver: &str, oldest: u32) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for version in 1..=NEWEST {
-        let name = format!("clang-{version}");
+        let name = format!("{driver}-{version}");
         found.extend(tool::find_all(&name).map(|path| (version, path.canonicalize().ok(), path)));
     }
-    for path in tool::find_all("clang") {
+    for path in tool::find_all(driver) {
         let file = path.canonicalize().ok();
         if found.iter().all(|(_, known, _)| *known != file) {
             let version = ask(job, &path, "-dumpversion");

@@ -10,10 +10,10 @@ use super::source::Source;
 use super::source::tokens::Refusal;
 use crate::front::Front;
 use crate::unit::{Unit, debug_prefix_map};
-use crate::{Error, Job, Language, tool};
+use crate::{Error, Job, Language, clang, tool};
 
-/// How far to look for `clang-N`.
-const CLANG_VERSIONS: std::ops::RangeInclusive<u32> = 17..=40;
+/// An older `clang-N` is no better than the system's own compiler.
+const OLDEST_CLANG: u32 = 17;
 
 /// For all code of a program.
 const CODE: &[&str] = &[
@@ -62,32 +62,62 @@ pub struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    /// `CC` or `CXX` decides. Otherwise clang comes first, since only it gives IR. One driver
-    /// compiles all sources, and that of C++ also links its library.
-    pub fn find(job: &'a Job<'a>, include: PathBuf) -> Result<Self, Error> {
+    /// Calls `build` with the compiler that `CC` or `CXX` names. Otherwise clang comes first, since
+    /// only it gives IR, and one that turns out to lack its headers or linker is passed over. One
+    /// driver compiles all sources, and that of C++ also links its library.
+    pub fn build_with<T>(
+        job: &'a Job<'a>,
+        include: &Path,
+        build: impl Fn(&mut Self) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         let has_cxx = job.sources.iter().any(|source| source.language == Language::Cxx);
-        let (variable, clang, others) = match has_cxx {
-            true => ("CXX", "clang++", ["c++", "g++"]),
-            false => ("CC", "clang", ["cc", "gcc"]),
+        let (variable, names, language) = match has_cxx {
+            true => ("CXX", ["clang++", "c++", "g++"], Language::Cxx),
+            false => ("CC", ["clang", "cc", "gcc"], Language::C),
         };
         let chosen = job.options.host_compiler.clone().or_else(|| env::var(variable).ok());
         let chosen = chosen.unwrap_or_default();
         let mut words = chosen.split_whitespace().map(String::from);
-        let program = match words.next() {
-            Some(path) if path.contains('/') => Some(PathBuf::from(path)).filter(|p| p.is_file()),
-            Some(name) => tool::find(&name),
+        let programs = match words.next() {
+            Some(path) if path.contains('/') => {
+                Vec::from_iter(Some(PathBuf::from(path)).filter(|p| p.is_file()))
+            }
+            Some(name) => Vec::from_iter(tool::find(&name)),
             None => {
-                let versioned = CLANG_VERSIONS.rev().map(|version| format!("{clang}-{version}"));
-                let plain = [clang].into_iter().chain(others).map(String::from);
-                versioned.chain(plain).find_map(|name| tool::find(&name))
+                let others = names.into_iter().filter_map(tool::find);
+                clang::installed(job, names[0], OLDEST_CLANG).into_iter().chain(others).collect()
             }
         };
-        let program = program.ok_or_else(|| match has_cxx {
+        let (arguments, mut first_failure) = (Vec::from_iter(words), None);
+        for program in programs {
+            let (arguments, include) = (arguments.clone(), include.to_owned());
+            let mut compiler = Self { job, program, arguments, include, family: Family::Gcc };
+            let (built, program) = (build(&mut compiler), compiler.program.display());
+            match built {
+                Err(error) if !compiler.is_complete(language)? => {
+                    job.remark(format_args!(
+                        "passing over {program}: it cannot build a plain library"
+                    ));
+                    first_failure.get_or_insert(error);
+                }
+                built => {
+                    job.remark(format_args!("the compiler is {program}"));
+                    return built;
+                }
+            }
+        }
+        Err(first_failure.unwrap_or_else(|| match has_cxx {
             true => job.missing("a C++ compiler", "install g++ or clang, and name no other in CXX"),
             false => job.missing("a C compiler", "install gcc or clang, and name no other in CC"),
-        })?;
-        job.remark(format_args!("the compiler is {}", program.display()));
-        Ok(Self { job, program, arguments: words.collect(), include, family: Family::Gcc })
+        }))
+    }
+
+    fn is_complete(&self, language: Language) -> Result<bool, Error> {
+        let header = if language == Language::Cxx { "cmath" } else { "math.h" };
+        let mut command = self.command();
+        command.args(["-shared", "-nostartfiles", "-x", language.name()]);
+        command.arg(self.job.write("probe", format!("#include <{header}>\n"))?);
+        Ok(self.job.run_quietly(command.arg("-o").arg(self.job.scratch("probe.so"))).is_ok())
     }
 
     pub fn command(&self) -> Command {

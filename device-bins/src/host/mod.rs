@@ -20,6 +20,7 @@ use std::process::Command;
 use offload_host_image::{Build, Image, Kernel, MAX_GROUP_SIZE, MAX_SHARED, Role};
 
 use crate::job::Header;
+use crate::unit::Unit;
 use crate::{Error, Job, Language};
 use compiler::{Compiler, Family};
 use outline::Instance;
@@ -78,17 +79,26 @@ pub(crate) fn compile(job: &Job) -> Result<Vec<u8>, Error> {
     if std::env::consts::ARCH != arch::NAME {
         return Err(job.missing("an x86-64 machine", "build the CPU image on one"));
     }
-    if job.sources.iter().any(|source| source.language == Language::Ir) {
-        return Err(job.failed("the CPU device takes sources in C or C++"));
-    }
     let headers = job.write_headers(&[HEADERS, crate::gpu::PORTABLE_HEADERS].concat())?;
-    let mut compiler = Compiler::find(job, headers)?;
-    let sources = source::read(job, &mut compiler)?;
+    Compiler::build_with(job, &headers, |compiler| build(job, compiler))
+}
+
+fn build(job: &Job, compiler: &mut Compiler) -> Result<Vec<u8>, Error> {
+    let mut units: Vec<_> = job.sources.iter().filter(|it| it.language != Language::Ir).collect();
+    let has_ir = units.len() < job.sources.len();
+    // Some source has to show which compiler this is, and to hold the constructors' kernels.
+    let empty = Unit::generated(job.write("empty/empty.c", "")?, job.sources.len() + 1);
+    units.extend(units.is_empty().then_some(&empty));
+    let sources = source::read(job, compiler, units)?;
     let Compiled { instances, to_assembly, needs_runner } = match compiler.family {
-        Family::Clang => clang::compile(job, &compiler, &sources)?,
-        Family::OldClang | Family::Gcc => gcc::compile(job, &compiler, &sources)?,
+        Family::Clang => clang::compile(job, compiler, &sources)?,
+        _ if has_ir => {
+            let install = "install clang 19 or newer, and name no other compiler in CC or CXX";
+            return Err(job.missing("a clang to read LLVM IR", install));
+        }
+        Family::OldClang | Family::Gcc => gcc::compile(job, compiler, &sources)?,
     };
-    write_image(job, instances, &link(job, &compiler, to_assembly, needs_runner)?)
+    write_image(job, instances, &link(job, compiler, to_assembly, needs_runner)?)
 }
 
 fn link(

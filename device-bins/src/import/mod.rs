@@ -26,7 +26,8 @@ use crate::{Error, Job, Language, parallel};
 /// Gives the modules to link, from those that were `translated` from the job's C and C++ sources,
 /// and from its IR. `translate` makes a module of one more source in C.
 ///
-/// For the CPU, kernels are left as `spir_kernel` and shared variables in address space 3.
+/// They are in the order of the sources, and the dialect is last. For the CPU, kernels are left as
+/// `spir_kernel` and shared variables in address space 3.
 pub(crate) fn complete(
     front: &Front,
     translated: Vec<Module>,

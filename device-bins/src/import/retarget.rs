@@ -36,8 +36,7 @@ fn fit_head<'a>(mut head: Head<'a>, kernel: &'a str) -> String {
     }
     // Any function may reach a barrier. LLVM takes the mark off those that do not.
     if head.symbol.is_defined {
-        let is_earlier = |it: &&&str| it.ends_with("unnamed_addr") || it.starts_with("addrspace(");
-        head.after.insert(head.after.iter().take_while(is_earlier).count(), "convergent nounwind");
+        head.add_attributes("convergent nounwind");
     }
     head.print()
 }

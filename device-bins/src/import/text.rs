@@ -127,6 +127,11 @@ impl<'a> Head<'a> {
         format!("{kind}{} ({})", self.result(), parameters.join(", "))
     }
 
+    pub fn add_attributes(&mut self, attributes: &'a str) {
+        let is_earlier = |word: &&&str| word.ends_with("unnamed_addr") || is_space(word);
+        self.after.insert(self.after.iter().take_while(is_earlier).count(), attributes);
+    }
+
     /// The line, without its end.
     pub fn print(&self) -> String {
         let parameters: Vec<_> = self.parameters.iter().map(|it| it.0.join(" ")).collect();

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, io, slice};
 
-use offload_device_bins::{Emit, Error, Options, Target};
+use offload_device_bins::{Emit, Error, Options, Source, Target};
 use offload_test_support::{Outcome, Stop, missing, output_of, tool};
 
 use crate::features::Feature;
@@ -37,6 +37,8 @@ enum Recipe {
     Compared,
     /// `offload cc`, and never a plugin's own compiler, which need not have the whole dialect.
     Dialect,
+    /// `offload cc` with more sources, in memory, and these macros.
+    Linked(&'static [(&'static str, &'static str)], &'static [&'static str]),
     /// `offload cc --emit ptx`
     Ptx,
     /// `offload cc` for the target and for another kind of device.
@@ -99,11 +101,16 @@ artifacts! {
     GLSL_FIXED = "kernels/vulkan" "reverse.comp", Recipe::Shader(&["FIXED=4"]);
     LANGUAGE = "kernels/vulkan" "language.c", Recipe::Compared;
     SLANG = "kernels/vulkan" "look_up.slang", Recipe::Shader(&[]);
+    LINKED = "kernels/linked" "helpers.c", Recipe::Linked(&[OBJECTS], &[]), Cxx, Constructors, Asserts;
+    LINKED_IR = "kernels/linked" "portable.ll", Recipe::Linked(&[LINKED.source, OBJECTS], &["WITH_IR"]), Cxx, Constructors, Asserts;
+    PRINT_IR = "kernels/linked" "print.ll", Recipe::Linked(&[], &[]), Printf;
     ALLOCATION_COUNTER = "clients" "allocation_counter.c", Recipe::Client(&["-shared"]);
     BROKEN_DRIVER = "clients" "broken_driver.c", Recipe::Client(&["-shared", "-Wl,-soname,libcuda.so.1"]);
     LOADER = "clients" "loader.c", Recipe::Client(&[]);
     STATIC_USER = "clients" "static_user.c", Recipe::Client(&["-shared"]);
 }
+
+const OBJECTS: (&str, &str) = ("objects.cpp", include_str!("../kernels/linked/objects.cpp"));
 
 pub const WRITTEN_PTX: &str = WRITTEN_FATBIN.source.1;
 
@@ -175,9 +182,13 @@ impl Artifact {
     fn build(&self, target: &str, compiler: Option<&str>, folder: &Path) -> Outcome<PathBuf> {
         let (source, built) = (folder.join(self.source.0), folder.join("built"));
         fs::write(&source, self.source.1)?;
+        let mut sources = vec![Source::file(&source)];
+        if let Recipe::Linked(others, _) = self.recipe {
+            sources.extend(others.iter().map(|&(name, text)| Source::memory(name, text)));
+        }
         let compiler = compiler.filter(|_| target.parse::<Target>().is_err());
         let compile = |to: &Path, targets: &[&str], defines: &[&str], emit| match compiler {
-            None => Ok(fs::write(to, offload_cc(&source, targets, defines, emit)?)?),
+            None => Ok(fs::write(to, offload_cc(&sources, targets, defines, emit)?)?),
             Some(_) if targets.len() > 1 => Err(Stop::Skip(format!("offload cc lacks '{target}'"))),
             Some(compiler) => own_compiler(compiler, target, defines, &source, to),
         };
@@ -186,11 +197,11 @@ impl Artifact {
         };
         let arch = if target == HOST_TARGET { "" } else { target };
         match self.recipe {
-            Recipe::Kernel(defines) | Recipe::Shader(defines) => {
-                compile(&built, &[target], defines, None)?
-            }
-            Recipe::Dialect if compiler.is_some() => {
+            Recipe::Dialect | Recipe::Linked(..) if compiler.is_some() => {
                 return Err(Stop::Skip(format!("offload cc lacks '{target}'")));
+            }
+            Recipe::Kernel(defines) | Recipe::Shader(defines) | Recipe::Linked(_, defines) => {
+                compile(&built, &[target], defines, None)?
             }
             Recipe::Compared | Recipe::Dialect => compile(&built, &[target], &[], None)?,
             Recipe::Ptx => compile(&built, &[target], &[], Some(Emit::Ptx))?,
@@ -259,7 +270,7 @@ fn own_compiler(
 }
 
 fn offload_cc(
-    source: &Path,
+    sources: &[Source],
     targets: &[&str],
     defines: &[&str],
     emit: Option<Emit>,
@@ -275,7 +286,7 @@ fn offload_cc(
         target.parse().map_err(|_| missing("images", reason))
     };
     let targets = targets.iter().map(parse).collect::<Outcome<Vec<Target>>>()?;
-    match offload_device_bins::build(source, &targets, &options) {
+    match offload_device_bins::build_sources(sources, &targets, &options) {
         Ok(image) => Ok(image.bytes),
         Err(error @ Error::ToolMissing { .. }) => Err(missing("images", error)),
         Err(error) => Err(error.into()),

@@ -6,6 +6,7 @@
 
 mod convergence;
 mod edits;
+mod imported;
 mod symbols;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -19,11 +20,11 @@ use super::compiler::Compiler;
 use super::lockstep::{Entry, Lockstep, Machine};
 use super::outline::{self, Instance, Outline};
 use super::source::tokens::{Refusal, Tokens, narrow};
-use super::source::{Source, functions, kernels};
+use super::source::{self, Source, functions, kernels};
 use super::{Compiled, dialect};
-use crate::front;
+use crate::front::{self, Front};
 use crate::ir::{Module, Operand, Types, Value};
-use crate::{Error, Job, Optimization, parallel};
+use crate::{Error, Job, Language, Optimization, import, parallel};
 use symbols::Symbols;
 
 /// One work-item's code is to be simple, since vectors will be made across work-items. Loops stay
@@ -53,7 +54,7 @@ struct Kernel {
 pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Compiled, Error> {
     let front = compiler.front();
     let optimizes = job.options.optimization != Optimization::O0;
-    let text = front.link(translate(job, compiler, sources)?)?;
+    let text = front.link(modules(&front, compiler, sources)?)?;
     let unreadable = || job.failed("cannot find the kernels in the compiler's output");
     let symbols = Symbols::new(&text);
     let module = Module::parse(&text, Types::All).map_err(|cause| job.failed(cause))?;
@@ -81,6 +82,30 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
     let to_assembly = arch::levels(job.options).map(finish).collect::<Result<_, Error>>()?;
     let instances = kernels.into_iter().map(|kernel| kernel.instance).collect();
     Ok(Compiled { instances, to_assembly, needs_runner: true })
+}
+
+/// The unoptimised modules of the sources in C and C++, and of those that are IR already.
+fn modules(
+    front: &Front,
+    compiler: &Compiler,
+    sources: &[Source],
+) -> Result<Vec<front::Module>, Error> {
+    let job = front.job;
+    let mut translated = translate(job, compiler, sources)?;
+    let own = translated.pop_if(|_| sources[0].unit.is_generated);
+    let mut modules = import::complete(front, translated, |unit| {
+        let source = source::read_more(job, compiler, unit)?;
+        Ok(translate(job, compiler, &[source])?.remove(0).text)
+    })?;
+    for (unit, module) in job.sources.iter().zip(&mut modules) {
+        if unit.language == Language::Ir {
+            let fitted = imported::fit(&module.text, unit.number);
+            module.text =
+                fitted.map_err(|cause| job.failed(format!("{}: {cause}", module.name)))?;
+        }
+    }
+    modules.extend(own);
+    Ok(modules)
 }
 
 /// Makes unoptimised IR of each source.

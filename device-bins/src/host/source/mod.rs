@@ -23,9 +23,12 @@ pub struct Source<'a> {
     pub own_names: Vec<String>,
 }
 
-/// Reads the job's C and C++ sources, and learns from them which compiler this is.
-pub fn read<'a>(job: &'a Job, compiler: &mut Compiler) -> Result<Vec<Source<'a>>, Error> {
-    let units: Vec<_> = job.sources.iter().filter(|unit| unit.language != Language::Ir).collect();
+/// Reads sources in C and C++, and learns from them which compiler this is.
+pub fn read<'a>(
+    job: &Job,
+    compiler: &mut Compiler,
+    units: Vec<&'a Unit>,
+) -> Result<Vec<Source<'a>>, Error> {
     let texts = job.run_all(units.iter().map(|unit| compiler.preprocess(unit)))?;
     let mut sources = Vec::new();
     for (unit, text) in units.into_iter().zip(texts) {
@@ -37,6 +40,12 @@ pub fn read<'a>(job: &'a Job, compiler: &mut Compiler) -> Result<Vec<Source<'a>>
         sources.push(lower(unit, &text).map_err(|refusal| compiler.refuse(unit, refusal))?);
     }
     Ok(sources)
+}
+
+/// Reads a source that joins those from [`read`].
+pub fn read_more<'a>(job: &Job, compiler: &Compiler, unit: &'a Unit) -> Result<Source<'a>, Error> {
+    let text = tokens::widen(&job.run(&mut compiler.preprocess(unit))?);
+    lower(unit, &text).map_err(|refusal| compiler.refuse(unit, refusal))
 }
 
 /// Constructors and destructors run in kernels like any other.

@@ -20,6 +20,7 @@ mod lanes;
 mod launch;
 mod launch_with_args;
 mod leaks;
+mod linking;
 mod listing;
 mod math;
 mod memory;
@@ -86,6 +87,7 @@ pub const GROUPS: &[Group] = groups![
     lanes: Everywhere,
     math: Everywhere,
     dialect: Additions,
+    linking: Additions,
     queue: Everywhere,
     event: Everywhere,
     host_function: Everywhere,
