@@ -64,9 +64,14 @@ __OFFLOAD_INLINE __offload_bool __gpu_is_ptr_private(void *__p) {
 }
 
 /* src/amdgpu/exits.rs replaces the calls. */
-__attribute__((__noreturn__)) void __offload_end_item(void) __asm__("__offload_end_item");
+__attribute__((__nothrow__)) void __offload_end_item(void) __asm__("__offload_end_item");
 
-__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) { __offload_end_item(); }
+/* On a path that LLVM knows to end here, it drops a store that the other paths overwrite. */
+__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) {
+  for (;;)
+    __offload_end_item();
+}
+
 __OFFLOAD_INLINE void __gpu_thread_suspend(void) { __builtin_amdgcn_s_sleep(2); }
 
 #endif

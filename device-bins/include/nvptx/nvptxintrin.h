@@ -53,7 +53,11 @@ __OFFLOAD_INLINE __offload_bool __gpu_is_ptr_private(void *__p) {
   return __nvvm_isspacep_local(__p);
 }
 
-__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) { __nvvm_exit(); }
+/* On a path that LLVM knows to end here, it drops a store that the other paths overwrite. */
+__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) {
+  for (;;)
+    __asm__ __volatile__("exit;" ::: "memory");
+}
 
 __OFFLOAD_INLINE void __gpu_thread_suspend(void) {
 #if __CUDA_ARCH__ >= 700

@@ -28,7 +28,7 @@ __OFFLOAD_COLLECTIVE uint32_t __offload_vk_shuffle(uint32_t __x, uint32_t __lane
 __OFFLOAD_COLLECTIVE void __offload_vk_sync_group(void);
 __OFFLOAD_COLLECTIVE void __offload_vk_sync_lanes(void);
 /* These two end the work-item, so the translator writes them itself. */
-__attribute__((__noreturn__, __nothrow__)) void __offload_vk_exit(void);
+__attribute__((__nothrow__)) void __offload_vk_exit(void);
 __attribute__((__noreturn__, __nothrow__, __cold__)) void
 __offload_vk_fail(const char *__expression, const char *__file, uint32_t __line,
                   const char *__function);
@@ -72,7 +72,12 @@ __OFFLOAD_INLINE __offload_bool __gpu_is_ptr_private(void *__p) {
   return __offload_vk_is_private((uint64_t)__p);
 }
 
-__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) { __offload_vk_exit(); }
+/* On a path that LLVM knows to end here, it drops a store that the other paths overwrite. */
+__OFFLOAD_INLINE __attribute__((__noreturn__)) void __gpu_exit(void) {
+  for (;;)
+    __offload_vk_exit();
+}
+
 __OFFLOAD_INLINE void __gpu_thread_suspend(void) {}
 
 #endif

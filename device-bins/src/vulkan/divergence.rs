@@ -15,13 +15,17 @@ pub fn is_barrier(instruction: &Instruction) -> bool {
     calls(instruction, "__offload_vk_sync_group")
 }
 
+pub fn is_exit(instruction: &Instruction) -> bool {
+    calls(instruction, "__offload_vk_exit")
+}
+
 fn calls(instruction: &Instruction, function: &str) -> bool {
     matches!(&instruction.op, Op::Call(name) if name == function)
 }
 
 /// A failed assert does not count, or every kernel that has one would pay for it.
 fn is_end(block: &Block) -> bool {
-    let ends = |it: &Instruction| matches!(it.op, Op::Return) || calls(it, "__offload_vk_exit");
+    let ends = |it: &Instruction| matches!(it.op, Op::Return) || is_exit(it);
     block.instructions.iter().any(ends)
 }
 

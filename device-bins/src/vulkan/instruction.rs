@@ -180,7 +180,7 @@ impl Writer<'_, '_> {
             };
         }
         match name.trim_start_matches(PRELUDE_PREFIX) {
-            "exit" => {}
+            "exit" => self.entry.line("return;"),
             "fail" => {
                 let [log, ticket] =
                     [hidden::ASSERT_LOG, hidden::ASSERT_TICKET].map(|name| self.entry.hidden(name));

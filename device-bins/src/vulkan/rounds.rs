@@ -11,7 +11,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::divergence::{is_barrier, some_may_end_before_a_barrier};
+use super::divergence::{is_barrier, is_exit, some_may_end_before_a_barrier};
 use super::entry::Entry;
 use super::flow::Flow;
 use super::ir::{Block, Function, Instruction, Op, Operand, Result, Scalar, Type, Value};
@@ -53,8 +53,9 @@ pub fn rewrite_if_needed(function: &mut Function, entry: &mut Entry<'_>) -> Resu
         blocks[stop].instructions.insert(0, set(RESUME, 0));
     }
     for block in blocks.iter_mut() {
-        let ends = |last: &mut Instruction| matches!(last.op, Op::Return | Op::Unreachable);
-        if block.instructions.pop_if(ends).is_some() {
+        let ends = |it: &Instruction| matches!(it.op, Op::Return | Op::Unreachable) || is_exit(it);
+        if let Some(end) = block.instructions.iter().position(ends) {
+            block.instructions.truncate(end);
             block.instructions.extend([set(RESUME, ENDED), jump(MEET)]);
         }
     }

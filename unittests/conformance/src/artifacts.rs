@@ -94,6 +94,7 @@ artifacts! {
     WAITING = "kernels" "waiting.c", Recipe::Kernel(&[]), WaitingKernels;
     WIDE_ARGUMENTS = "kernels" "wide_arguments.c", Recipe::Kernel(&[]), WideArguments;
     WRITTEN_FATBIN = "kernels" "written.ptx", Recipe::Fatbin;
+    EXITS = "kernels/dialect" "exits.c", Recipe::Dialect;
     LANE_SETS = "kernels/dialect" "lane_sets.c", Recipe::Dialect, Lanes;
     LIBRARY = "kernels/dialect" "library.cpp", Recipe::Dialect, Cxx;
     MATH = "kernels/dialect" "math.c", Recipe::Dialect;

@@ -16,8 +16,8 @@ pub fn before_optimizing(
     kernels: &[Found],
     optimizes: bool,
 ) -> String {
-    let waiting = symbols.reaching(|name| dialect::WAITS.contains(&name));
-    let waits_anywhere = symbols.may_use_anywhere(|name| dialect::WAITS.contains(&name));
+    let stops = |name: &str| dialect::WAITS.contains(&name) || name == dialect::EXIT;
+    let (waiting, waits_anywhere) = (symbols.reaching(stops), symbols.may_use_anywhere(stops));
     let inlined = symbols.reaching(|name| match optimizes {
         true => dialect::WAITS.contains(&name) || dialect::is_query(name) || name == dialect::EXIT,
         false => name == dialect::LANE_MASK,
@@ -47,6 +47,7 @@ pub fn before_optimizing(
         }
         let mut heading = heading.to_owned();
         // While a work-item waits, others write through pointers that `restrict` says only it uses.
+        // And LLVM drops a store through one if only an exit keeps it from being overwritten.
         if waits_anywhere || waiting.contains(name.as_str()) {
             heading = replace_word(&heading, "noalias", "");
         }

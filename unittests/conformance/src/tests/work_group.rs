@@ -11,6 +11,7 @@ pub const TESTS: &[Test] = tests![Device:
     reduction_in_groups_of_each_size,
     barrier_in_two_dimensions,
     atomics,
+    stores_before_an_exit_stay,
     queues_have_their_own_shared_memory,
     lane_count,
     lane_operations,
@@ -105,6 +106,15 @@ fn atomics(d: &Device) {
     let counter = d.zeros::<u32>(1);
     program.kernel("count").run(shape(500, 100), &args![&counter]);
     assert_eq!(counter.read(), [50_000]);
+}
+
+fn stores_before_an_exit_stay(d: &Device) {
+    let program = d.program(&EXITS);
+    for name in ["exit_between_stores", "exit_between_restricted_stores"] {
+        let results = d.zeros::<u32>(64);
+        program.kernel(name).run(shape(1, 64), &args![&results, 5u32]);
+        assert_eq!(results.read(), [&[1; 5][..], &[2; 59]].concat(), "{name}");
+    }
 }
 
 fn queues_have_their_own_shared_memory(d: &Device) {

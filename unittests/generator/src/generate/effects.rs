@@ -2,7 +2,7 @@
 
 use super::Generator;
 use super::expressions::integer;
-use super::objects::{Indexing, Object, Phase, Range};
+use super::objects::{Indexing, Object, Phase, Range, Sharing};
 use crate::element::{Element, FLOATS, Kind};
 use crate::scalar::{Op, Op::*, Ty::*};
 use crate::tree::*;
@@ -128,7 +128,8 @@ impl Generator {
     pub fn atomic(&mut self) -> Option<()> {
         let object = self.object(|g, it| g.atomic_operation(it).is_some()).or_else(|| {
             let ty = self.pick(&[U32, U32, I32, U64, I64]);
-            let (place, op) = (self.buffer(Element::Scalar(ty), "")?, self.pick(&COMMUTING));
+            let (place, op) =
+                (self.buffer(Element::Scalar(ty), Sharing::Written)?, self.pick(&COMMUTING));
             self.buffers.push(Object::new(place, Indexing::Atomic(op), false));
             self.buffers.last().cloned()
         })?;
@@ -154,7 +155,7 @@ impl Generator {
     }
 
     pub fn ticket(&mut self) -> Option<()> {
-        let place = self.buffer(Element::Scalar(U32), "")?;
+        let place = self.buffer(Element::Scalar(U32), Sharing::Written)?;
         let pair = self.index_below(3.into()).op(Mul, 2);
         let (counter, sum) = (place.clone().at(&pair), place.at(pair.op(Add, 1)));
         self.emit(Stmt::Ticket { counter, sum });

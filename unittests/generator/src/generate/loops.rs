@@ -1,7 +1,7 @@
 //! Loops. Their counters stay in scope after them, so values leave at different rounds.
 
 use super::Generator;
-use super::objects::{Indexing, Object, Range};
+use super::objects::{Indexing, Object, Range, Sharing};
 use crate::scalar::{Op, Op::*, Relation::*, Ty::*};
 use crate::tree::*;
 
@@ -144,7 +144,7 @@ impl Generator {
     pub fn stride_loop(&mut self) -> Option<()> {
         self.may_nest()?;
         let (element, n) = (self.any_element(), self.parameter("n"));
-        let buffer = self.buffer(element, "").filter(|_| !self.one_in(4));
+        let buffer = self.buffer(element, Sharing::None).filter(|_| !self.one_in(4));
         let (first, by, limit, start) = match self.position.local.clone() {
             Some(local) if self.rng.bool() => {
                 let limit = n.op(Rem, local.size.clone().op(Mul, 3).op(Add, 2));

@@ -70,6 +70,13 @@ pub enum Reach {
     Helpers,
 }
 
+/// How several work-items use one element of a buffer. `__restrict` rules out the last.
+pub enum Sharing {
+    None,
+    Read,
+    Written,
+}
+
 impl Object {
     pub fn new(place: Place, indexing: Indexing, is_writable: bool) -> Self {
         let (range, reach) = (Range::Any, Reach::Helpers);
@@ -155,12 +162,16 @@ impl Generator {
     }
 
     /// Takes one of the pointer parameters, if any is left.
-    pub fn buffer(&mut self, element: Element, qualifier: &str) -> Option<Place> {
+    pub fn buffer(&mut self, element: Element, sharing: Sharing) -> Option<Place> {
         let id = Some(self.buffers_taken).filter(|&id| id < BUFFERS)?;
         self.buffers_taken += 1;
         self.kernel.variables[id].element = element;
-        let restrict = self.pick(&["", "__restrict "]);
-        self.pass_as(id, &format!("{qualifier}{} *{restrict}", element.name()));
+        let (constant, restrict) = match sharing {
+            Sharing::Read => ("const ", self.pick(&["", "__restrict "])),
+            Sharing::None => ("", self.pick(&["", "__restrict "])),
+            Sharing::Written => ("", ""),
+        };
+        self.pass_as(id, &format!("{constant}{} *{restrict}", element.name()));
         Some(self.place_of(id))
     }
 

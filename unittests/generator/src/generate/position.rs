@@ -1,7 +1,7 @@
 //! Where a work-item is, and which elements of an array are its own.
 
 use super::Generator;
-use super::objects::{Indexing, Object, Phase, Range};
+use super::objects::{Indexing, Object, Phase, Range, Sharing};
 use crate::element::{Element, TABLE};
 use crate::launch::MAX_GROUP_SIZE;
 use crate::scalar::{Op::*, Relation, Ty::*};
@@ -91,11 +91,11 @@ impl Generator {
     }
 
     pub fn first_buffers(&mut self) {
-        let results = self.buffer(Element::Scalar(U32), "").unwrap();
+        let results = self.buffer(Element::Scalar(U32), Sharing::None).unwrap();
         self.buffers.push(Object::owned(results, self.position.global.clone()));
         for number in 0..self.rng.u32(1..=3) {
             let element = if number == 0 { Element::Scalar(U32) } else { self.any_element() };
-            let input = self.buffer(element, "const ").unwrap();
+            let input = self.buffer(element, Sharing::Read).unwrap();
             self.buffers.push(Object::new(input, Indexing::Input, false));
         }
     }
@@ -103,7 +103,7 @@ impl Generator {
     /// A new buffer in which each work-item has elements of its own.
     pub fn output_buffer(&mut self) -> Option<Object> {
         let element = self.any_element();
-        let place = self.buffer(element, "")?;
+        let place = self.buffer(element, Sharing::None)?;
         let ty = self.pick(&[U32, U32, I32, U64]);
         let (g, total) = (self.position.global.clone().to(ty), self.position.total.clone());
         let [k, m, edge, back] = ["k", "m", "edge", "p.back"].map(|name| self.parameter(name));
@@ -141,7 +141,7 @@ impl Generator {
         let has_dynamic = self.kernel.variables.iter().any(|v| v.space == Space::DynamicShared);
         let is_global = self.one_in(6);
         let place = if is_global {
-            let buffer = self.buffer(element, "").unwrap();
+            let buffer = self.buffer(element, Sharing::Written).unwrap();
             self.pointer_to(buffer.at(group.op(Mul, &extent)).address(), element)
         } else {
             let is_dynamic = !has_dynamic && self.one_in(3);
@@ -170,7 +170,7 @@ impl Generator {
     /// `if (g >= k) b[g - k] = ...`, where the index of the others would be far out of range.
     pub fn shifted_output(&mut self) -> Option<()> {
         let element = self.any_element();
-        let place = self.buffer(element, "")?;
+        let place = self.buffer(element, Sharing::None)?;
         let g = self.position.global.clone().to(self.pick(&[U32, U32, I32, U64]));
         let index = g.clone().op(Sub, self.parameter("k"));
         let condition = match self.rng.bool() {
