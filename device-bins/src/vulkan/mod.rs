@@ -10,6 +10,7 @@ mod entry;
 mod flow;
 mod function;
 mod instruction;
+mod kernels;
 mod memory;
 mod print;
 mod program;
@@ -88,6 +89,7 @@ fn inlined_module(job: &Job, clang: PathBuf) -> Result<(String, Marked), Error> 
     let module = gpu::module(&front, &architecture, |module, more| {
         let as_kernel = |line: &str, _: &_| line.replacen(" spir_func ", " spir_kernel ", 1);
         let module = marks::edit_definitions(&module, &more, as_kernel);
+        kernels::check_parameters(&module)?;
         marked.extend(more);
         Ok(module)
     })?;

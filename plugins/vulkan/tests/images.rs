@@ -20,6 +20,7 @@ fn main() -> ExitCode {
         c_is_described_as_c_lays_it_out,
         program_may_have_only_globals,
         c_outside_the_subset_is_refused,
+        parameters_must_be_trivially_copyable,
         printf_asks_no_more_of_a_device,
         glsl_is_described_by_its_types,
         shaders_that_break_the_conventions_are_refused,
@@ -137,6 +138,18 @@ fn c_outside_the_subset_is_refused() -> Outcome {
         let source = format!("{prefix}__gpu_kernel void k(volatile int *p) {{ {body} }}");
         let said = try_build("k.c", &source, "vulkan")?.expect_err(body);
         assert!(said.contains("kernel 'k'") && said.contains(reason), "{body}: {said}");
+    }
+    Ok(())
+}
+
+fn parameters_must_be_trivially_copyable() -> Outcome {
+    for member in ["V(const V &);", "~V() {}"] {
+        let source = format!(
+            "#include <gpuintrin.h>\nstruct V {{ float x[3]; {member} }};
+            __gpu_kernel void k(V v, float *p) {{ *p = v.x[2]; }}"
+        );
+        let said = try_build("k.cpp", &source, "vulkan")?.expect_err(member);
+        assert!(said.contains("must be trivially copyable"), "{said}");
     }
     Ok(())
 }
