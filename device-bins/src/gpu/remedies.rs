@@ -57,15 +57,14 @@ fn against_builtins(module: &str) -> Vec<OsString> {
     helpers.map(|helper| format!("-fno-builtin-{}", helper.name).into()).collect()
 }
 
-/// The optimiser does so even for a `static` one.
+/// The optimiser does so even for a `static` one. Other functions must not get the attribute, which
+/// also keeps it from inferring anything about them.
 fn as_no_builtin(line: &str) -> String {
-    match Symbol::parse(line) {
-        Some(it)
-            if line.starts_with("define ") && line.contains(" #") && !it.name.starts_with("_Z") =>
-        {
-            with_attributes(line, ["nobuiltin".into()])
-        }
-        _ => line.into(),
+    let is_function = line.starts_with("define ") && line.contains(" #");
+    if is_function && Symbol::parse(line).is_some_and(|it| is_in_math_header(it.name)) {
+        with_attributes(line, ["nobuiltin".into()])
+    } else {
+        line.into()
     }
 }
 
