@@ -98,6 +98,10 @@ artifacts! {
     LANE_SETS = "kernels/dialect" "lane_sets.c", Recipe::Dialect, Lanes;
     LIBRARY = "kernels/dialect" "library.cpp", Recipe::Dialect, Cxx;
     MATH = "kernels/dialect" "math.c", Recipe::Dialect;
+    BOUNDS = "kernels/dialect" "bounds.c", Recipe::Dialect;
+    OWN_NAMES_C = "kernels/dialect" "own_names.c", Recipe::Dialect;
+    OWN_NAMES_CXX = "kernels/dialect" "own_names.cpp", Recipe::Dialect, Cxx;
+    TEMPLATES = "kernels/dialect" "templates.cpp", Recipe::Dialect, Cxx;
     GLSL = "kernels/vulkan" "reverse.comp", Recipe::Shader(&[]);
     GLSL_FIXED = "kernels/vulkan" "reverse.comp", Recipe::Shader(&["FIXED=4"]);
     LANGUAGE = "kernels/vulkan" "language.c", Recipe::Compared;
