@@ -161,6 +161,8 @@ impl<'a> Job<'a> {
         for copy in self.sources.iter().filter(|source| source.is_copy) {
             said = said.replace(&*copy.path.to_string_lossy(), &copy.name.to_string_lossy());
         }
+        // It is gone by the time that the user reads this.
+        said = said.replace(&*self.scratch("").to_string_lossy(), "");
         if output.status.success() {
             if !said.is_empty() {
                 self.note(said);

@@ -154,12 +154,33 @@ impl<'a> Compiler<'a> {
 
     pub fn preprocess(&self, unit: &Unit) -> Command {
         let mut command = self.for_source(unit);
-        command.arg("-E").args(self.job.input(unit));
+        command.args(self.warns_apart().then_some("-w")).arg("-E").args(self.job.input(unit));
         command
+    }
+
+    /// The warnings that a user may ask for would also find fault with what is added to the text, and
+    /// with the expansions of macros. So they come from [`warn`](Self::warn), and no other step.
+    fn warns_apart(&self) -> bool {
+        self.job.options.compiler_flags.iter().any(|flag| flag.starts_with("-W"))
+    }
+
+    pub fn warn(&self, unit: &Unit) -> Result<(), Error> {
+        if !self.warns_apart() || unit.is_generated {
+            return Ok(());
+        }
+        self.job.run(&mut self.check(unit)).map(drop).or_else(|error| {
+            // What fails even without warnings may be mended by the rewriting, or is reported then.
+            let is_from_warnings = self.job.run_quietly(self.check(unit).arg("-w")).is_ok();
+            if is_from_warnings { Err(error) } else { Ok(()) }
+        })
     }
 
     /// Prefers the compiler's opinion of the user's own text, which quotes that text.
     pub fn explain(&self, unit: &Unit, error: Error) -> Error {
+        self.job.run(&mut self.check(unit)).err().unwrap_or(error)
+    }
+
+    fn check(&self, unit: &Unit) -> Command {
         let mut command = self.for_source(unit);
         command.args(["-fsyntax-only", "-Wno-attributes", "-D__OFFLOAD_IR=1"]);
         command.args([
@@ -168,7 +189,8 @@ impl<'a> Compiler<'a> {
             "-D__offload_bounds_mark(x)=",
         ]);
         command.arg("-include").arg(self.include.join("offload/prelude.h"));
-        self.job.run(command.args(self.job.input(unit))).err().unwrap_or(error)
+        command.args(self.job.input(unit));
+        command
     }
 
     pub fn refuse(&self, unit: &Unit, Refusal(reason): Refusal) -> Error {
@@ -180,6 +202,7 @@ impl<'a> Compiler<'a> {
         let mut command =
             self.for_language(unit, unit.flags().into_iter().chain(self.job.code_flags()));
         command.args(arch::FLAGS).args(["-Ulinux", "-Uunix", "-Wno-psabi"]);
+        command.args((self.warns_apart() && !unit.is_generated).then_some("-w"));
         command.args(own_names.iter().map(|name| format!("-fno-builtin-{name}")));
         match self.family {
             // A kernel may be called `gamma`.
@@ -216,7 +239,8 @@ impl<'a> Compiler<'a> {
 
     pub fn assemble(&self, assembly: &Path, object: &Path) -> Command {
         let mut command = self.command();
-        command.arg("-c").arg(assembly).arg("-o").arg(object);
+        // Modules of IR need not agree on whether debug information has checksums, which is harmless.
+        command.args(["-Wa,-W", "-c"]).arg(assembly).arg("-o").arg(object);
         command
     }
 

@@ -12,7 +12,7 @@ pub mod tokens;
 use super::compiler::{Compiler, Family};
 use super::{CONSTRUCTOR, DESTRUCTOR};
 use crate::unit::Unit;
-use crate::{Error, Job, Language};
+use crate::{Error, Job, Language, parallel};
 use tokens::{Refusal, Tokens};
 
 pub struct Source<'a> {
@@ -30,6 +30,7 @@ pub fn read<'a>(
     units: Vec<&'a Unit>,
 ) -> Result<Vec<Source<'a>>, Error> {
     let texts = job.run_all(units.iter().map(|unit| compiler.preprocess(unit)))?;
+    parallel::map(&units, |unit| compiler.warn(unit)).into_iter().collect::<Result<(), _>>()?;
     let mut sources = Vec::new();
     for (unit, text) in units.into_iter().zip(texts) {
         let mut text = tokens::widen(&text);
