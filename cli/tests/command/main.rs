@@ -1,6 +1,8 @@
 //! Runs `offload cc` and `offload inspect` as a user would.
 
+mod build_systems;
 mod cc;
+mod compilers;
 mod inspect;
 
 use std::fs;
@@ -22,6 +24,23 @@ fn main() -> ExitCode {
         cc::the_output_may_be_a_stream_or_a_link,
         cc::a_missing_clang_says_what_to_install,
         cc::without_ptxas_the_image_is_ptx,
+        cc::macros_are_defined_and_undefined_in_order,
+        cc::headers_come_from_include_and_isystem,
+        cc::warning_and_feature_options_reach_the_compilers,
+        cc::options_that_break_the_dialect_are_refused,
+        cc::each_source_gets_its_language_and_standard,
+        cc::a_source_may_be_a_stream,
+        cc::one_instruction_set_may_be_chosen,
+        build_systems::make_rebuilds_what_a_header_affects,
+        build_systems::ninja_rebuilds_what_a_header_affects,
+        build_systems::the_rule_takes_the_shape_asked_for,
+        build_systems::shaders_list_their_headers,
+        build_systems::a_rule_overwrites_no_input,
+        compilers::every_target_builds_with_clang_23,
+        compilers::a_clang_without_lld_is_passed_over_for_amd,
+        compilers::an_incomplete_clang_is_passed_over,
+        compilers::ir_for_the_cpu_needs_clang,
+        compilers::a_plain_clang_counts_by_its_version,
         inspect::prints_kernels_and_globals,
         inspect::reads_amd_code_objects,
         inspect::prints_json,
@@ -92,7 +111,13 @@ fn help_succeeds_and_a_wrong_command_line_exits_with_2() -> Outcome {
         ("cc --target host k.c", "--output"),
         ("cc --target host -o out", "no source"),
         ("cc --target k.c -o out", "no target"),
-        ("cc --target host k.c j.c -o out", "one source"),
+        ("cc --target host - -o out", "name its language"),
+        ("cc --target host -x c - - -o out", "only once"),
+        ("cc --target host k.c -x c++ -o out", "for the sources after it"),
+        ("cc --target host -x rust k.c -o out", "possible values: c, c++, ir"),
+        ("cc --target host k.c -march=pentium -o out", "possible values: x86-64,"),
+        ("cc --target host k.c -MF k.d -o out", "need -MD"),
+        ("cc --target host k.c -MD -o -", "needs -MF and -MT"),
         ("cc --target host,sm90 k.c -o out", "unknown target 'sm90'"),
         ("cc --target host k.c -O7 -o out", "level '7'"),
         ("cc --target host k.c --emit elf -o out", "format 'elf'"),
@@ -111,8 +136,11 @@ fn bash_completes_subcommands_and_options() -> Outcome {
             _offload offload "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
             echo "${COMPREPLY[*]}"
         }
-        offer in; offer cc --ta; offer completions z"#;
+        offer in; offer cc --ta; offer completions z; offer cc --cpu n; offer cc -x i; offer cc --MM"#;
     bash.args(["-c", script, env!("CARGO_BIN_EXE_offload")]);
-    assert_eq!(offload_test_support::output_of(&mut bash)?, "info inspect\n--target\nzsh\n");
+    assert_eq!(
+        offload_test_support::output_of(&mut bash)?,
+        "info inspect\n--target\nzsh\nnative\nir\n--MMD\n"
+    );
     Ok(())
 }
