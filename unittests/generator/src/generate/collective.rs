@@ -164,11 +164,8 @@ impl Generator {
             }
             _ => self.tiny().to(U32),
         };
-        let operand = match kind {
-            Shuffle::Index => operand,
-            Shuffle::Xor => operand.op(Rem, &width),
-            _ => operand.op(Rem, lanes),
-        };
+        let is_any = kind == Shuffle::Index || self.one_in(8);
+        let operand = if is_any { operand } else { operand.op(Rem, lanes) };
         LaneOp::Shuffle { kind, operand, width }
     }
 

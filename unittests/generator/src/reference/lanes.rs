@@ -43,10 +43,9 @@ fn source(kind: Shuffle, &Lane { id, shuffle: [operand, width], .. }: &Lane) -> 
     let first = id - id % width;
     let source = match kind {
         Shuffle::Index => Some(first + operand % width),
-        Shuffle::Up => id.checked_sub(operand).filter(|&source| source >= first),
+        Shuffle::Up => id.checked_sub(operand),
         Shuffle::Down => id.checked_add(operand),
-        // It may read an earlier segment, but not a later one.
         Shuffle::Xor => Some(id ^ operand),
     };
-    source.filter(|&source| source < first + width).unwrap_or(id)
+    source.filter(|source| (first..first + width).contains(source)).unwrap_or(id)
 }

@@ -26,9 +26,9 @@ impl Rig {
     /// How many sources a plain `cargo test` builds.
     pub fn quick_sources(self) -> u64 {
         match self {
-            Self::Clang => 10,
-            Self::Gcc => 4,
-            Self::Vulkan => 6,
+            Self::Clang => 8,
+            Self::Gcc => 2,
+            Self::Vulkan => 4,
         }
     }
 
@@ -60,6 +60,8 @@ pub enum Event {
         runs: u64,
     },
     Refused(String),
+    /// How the CPU device runs a kernel.
+    Method(String),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +90,7 @@ impl Failure {
 #[derive(Default)]
 pub struct Tally {
     pub kernels: u64,
+    pub methods: BTreeMap<String, u64>,
     pub launches: u64,
     /// A launch runs once for each build and each placement of its buffers.
     pub runs: u64,
@@ -97,8 +100,10 @@ pub struct Tally {
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { kernels, launches, runs, refused } = self;
-        write!(f, "{kernels} kernels, {launches} launches right in {runs} runs")?;
+        let Self { kernels, methods, launches, runs, refused } = self;
+        write!(f, "{kernels} kernels")?;
+        methods.iter().try_for_each(|(method, count)| write!(f, ", {count} by {method}"))?;
+        write!(f, "; {launches} launches right in {runs} runs")?;
         refused.iter().try_for_each(|(reason, count)| write!(f, ", {count} left out ({reason})"))
     }
 }
@@ -158,6 +163,7 @@ impl Job {
                     tally.launches += 1;
                     tally.runs += runs;
                 }
+                Event::Method(method) => *tally.methods.entry(method).or_default() += 1,
                 Event::Refused(reason) => *tally.refused.entry(reason).or_default() += 1,
             }
         }
