@@ -270,15 +270,18 @@ impl<'a> Group<'a> {
             Jump::Return(_) => Some(Landing::Return),
             Jump::Exit => None,
         };
+        let mut results = Vec::new();
         if let Jump::Return(Some(value)) = jump {
             for &item in &items {
-                self.results[item] = self.evaluate(value, item)?;
+                results.push(self.evaluate(value, item)?);
             }
         }
         let target = self.targets.iter().rposition(|target| Some(target.landing) == landing);
         if let Some(target) = target {
             self.destroy(self.targets[target].destructors, &items)?;
         }
+        // Only now, since a destructor may call a function too.
+        items.iter().zip(results).for_each(|(&item, result)| self.results[item] = result);
         match target {
             // The first is the kernel's end.
             None | Some(0) => items.iter().for_each(|&item| self.has_ended[item] = true),
