@@ -13,14 +13,16 @@ __OFFLOAD_INLINE __offload_bool __gpu_is_first_in_lane(uint64_t __mask) {
   return __gpu_lane_id() == __gpu_first_lane_id(__mask);
 }
 
+/* The bits of `lanes` from `first` on. A 64-bit shift takes several instructions. */
+__OFFLOAD_INLINE uint32_t __offload_lanes_from(uint64_t __lanes, uint32_t __first) {
+  return __gpu_num_lanes() > 32 ? (uint32_t)(__lanes >> __first) : (uint32_t)__lanes >> __first;
+}
+
 #ifndef __offload_shuffle
 __OFFLOAD_INLINE uint32_t __offload_shuffle(uint64_t __mask, uint32_t __source, uint32_t __x) {
-  uint64_t __lanes = __gpu_ballot(__mask, 1);
-  /* A 64-bit shift takes several instructions. */
-  uint32_t __bit = __gpu_num_lanes() > 32 ? (uint32_t)(__lanes >> __source)
-                                          : (uint32_t)__lanes >> __source;
+  uint32_t __takes_part = __offload_lanes_from(__gpu_ballot(__mask, 1), __source) & 1;
   uint32_t __read = __offload_read_lane(__mask, __source, __x);
-  return __bit & 1 ? __read : 0;
+  return __takes_part ? __read : 0;
 }
 #endif
 
@@ -35,6 +37,11 @@ __OFFLOAD_DECLARE_SUMS(double, f64)
 #include <__offload_portable.h>
 
 __OFFLOAD_MOVE_EACH_TYPE(__offload_read_lane, __offload_read_lane)
+
+/* It names a lane even for an empty mask. */
+__OFFLOAD_INLINE uint32_t __offload_lowest_lane(uint64_t __lanes) {
+  return (uint32_t)__builtin_ctzll(__lanes | 1ull << (__gpu_num_lanes() - 1));
+}
 
 __OFFLOAD_INLINE __offload_bool __offload_is_whole_warp(uint64_t __mask) {
   return __gpu_ballot(__mask, 1) == ~0ull >> (64 - __gpu_num_lanes());

@@ -7,18 +7,13 @@
 #ifndef __OFFLOAD_REDUCTIONS_H
 #define __OFFLOAD_REDUCTIONS_H
 
-/* Those of `lanes` in the block of `step` lanes that is joined to the caller's. */
-__OFFLOAD_INLINE uint64_t __offload_other_block(uint64_t __lanes, uint32_t __step) {
-  return __lanes & ((uint64_t)((1ull << __step) - 1) << ((__gpu_lane_id() ^ __step) & -__step));
+/* Places in a block of `size` lanes. If it is empty they give some place in it. */
+__OFFLOAD_INLINE uint32_t __offload_lowest(uint32_t __block, uint32_t __size) {
+  return (uint32_t)__builtin_ctz(__block | 1u << (__size - 1));
 }
 
-/* For no lanes, these two give some lane of the warp. */
-__OFFLOAD_INLINE uint32_t __offload_lowest_lane(uint64_t __lanes) {
-  return (uint32_t)__builtin_ctzll(__lanes | 1ull << (__gpu_num_lanes() - 1));
-}
-
-__OFFLOAD_INLINE uint32_t __offload_highest_lane(uint64_t __lanes) {
-  return 63 - (uint32_t)__builtin_clzll(__lanes | 1);
+__OFFLOAD_INLINE uint32_t __offload_highest(uint32_t __block, uint32_t __size) {
+  return (31 - (uint32_t)__builtin_clz(__block | 1)) & (__size - 1);
 }
 
 /* Combines each lane's value with those of the lanes in `wanted`. `holder` picks the lane that has
@@ -27,19 +22,20 @@ __OFFLOAD_INLINE uint32_t __offload_highest_lane(uint64_t __lanes) {
   __OFFLOAD_INLINE T name(uint64_t __mask, T __x) {                                                \
     uint64_t __lanes = __gpu_ballot(__mask, 1) & (wanted);                                         \
     for (uint32_t __step = 1; __step < __gpu_num_lanes(); __step *= 2) {                           \
-      uint64_t __others = __offload_other_block(__lanes, __step);                                  \
-      T __y = shuffle(__mask, holder(__others), __x);                                              \
+      uint32_t __first = (__gpu_lane_id() ^ __step) & -__step;                                     \
+      uint32_t __others = __offload_lanes_from(__lanes, __first) & ~0u >> (32 - __step);           \
+      T __y = shuffle(__mask, __first + holder(__others, __step), __x);                            \
       T __both = combine(__x, __y);                                                                \
       __x = __others ? __both : __x;                                                               \
     }                                                                                              \
     return __x;                                                                                    \
   }
 #define __OFFLOAD_REDUCE(name, T, shuffle, combine)                                                \
-  __OFFLOAD_COMBINE(name, T, shuffle, combine, ~0ull, __offload_lowest_lane)
+  __OFFLOAD_COMBINE(name, T, shuffle, combine, ~0ull, __offload_lowest)
 #define __OFFLOAD_PREFIX_SCAN(name, T, shuffle, combine)                                           \
-  __OFFLOAD_COMBINE(name, T, shuffle, combine, ~(~0ull << __gpu_lane_id()), __offload_highest_lane)
+  __OFFLOAD_COMBINE(name, T, shuffle, combine, ~(~0ull << __gpu_lane_id()), __offload_highest)
 #define __OFFLOAD_SUFFIX_SCAN(name, T, shuffle, combine)                                           \
-  __OFFLOAD_COMBINE(name, T, shuffle, combine, ~0ull << __gpu_lane_id(), __offload_lowest_lane)
+  __OFFLOAD_COMBINE(name, T, shuffle, combine, ~0ull << __gpu_lane_id(), __offload_lowest)
 
 #define __OFFLOAD_LANE_ADD(a, b) ((a) + (b))
 #define __OFFLOAD_LANE_AND(a, b) ((a) & (b))
