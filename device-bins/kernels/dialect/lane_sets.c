@@ -1,4 +1,5 @@
 // Lane operations among any set of lanes. The host says what each work-item passes.
+// It is built in parts, since the whole takes long for the CPU device.
 #include <gpuintrin.h>
 #include <stdint.h>
 
@@ -48,23 +49,25 @@ static __attribute__((noinline)) void exit_if(int condition) {
 #define FAMILY(name, t)                                                                            \
   JOIN(__gpu_lane_##name, t) JOIN(__gpu_prefix_scan_##name, t) JOIN(__gpu_suffix_scan_##name, t)
 
-#define IN_EVERY_TYPE(t)                                                                           \
+#define IN_EVERY_TYPE(kernel) kernel(u32) kernel(u64) kernel(f32) kernel(f64)
+
+#if defined(MOVES)
+#define MOVES_IN(t)                                                                                \
   KERNEL(moves_##t, SHUFFLE(__gpu_shuffle_idx, t) SHUFFLE(__gpu_shuffle_up, t)                     \
                     SHUFFLE(__gpu_shuffle_down, t) SHUFFLE(__gpu_shuffle_xor, t)                   \
-                    JOIN(__gpu_read_first_lane, t))                                                \
-  KERNEL(sums_##t, JOIN(__gpu_lane_sum, t) JOIN(__gpu_lane_scan, t) FAMILY(add, t))
-IN_EVERY_TYPE(u32)
-IN_EVERY_TYPE(u64)
-IN_EVERY_TYPE(f32)
-IN_EVERY_TYPE(f64)
-
-#define IN_INTEGERS(t)                                                                             \
-  KERNEL(others_##t, FAMILY(and, t) FAMILY(or, t) FAMILY(xor, t) FAMILY(min, t) FAMILY(max, t))
-IN_INTEGERS(u32)
-IN_INTEGERS(u64)
-KERNEL(others_f32, FAMILY(minnum, f32) FAMILY(maxnum, f32))
-KERNEL(others_f64, FAMILY(minnum, f64) FAMILY(maxnum, f64))
-
+                    JOIN(__gpu_read_first_lane, t))
+IN_EVERY_TYPE(MOVES_IN)
+#elif defined(SUMS)
+#define SUMS_IN(t) KERNEL(sums_##t, JOIN(__gpu_lane_sum, t) JOIN(__gpu_lane_scan, t) FAMILY(add, t))
+IN_EVERY_TYPE(SUMS_IN)
+#elif defined(INTEGER)
+#define OTHERS_IN(t)                                                                               \
+  KERNEL(others, FAMILY(and, t) FAMILY(or, t) FAMILY(xor, t) FAMILY(min, t) FAMILY(max, t))
+OTHERS_IN(INTEGER)
+#elif defined(EXTREMES)
+KERNEL(extremes_f32, FAMILY(minnum, f32) FAMILY(maxnum, f32))
+KERNEL(extremes_f64, FAMILY(minnum, f64) FAMILY(maxnum, f64))
+#else
 KERNEL(votes, {
   *next++ = __gpu_lane_id();
   *next++ = __gpu_ballot(part.mask, 1);
@@ -82,5 +85,6 @@ __gpu_kernel void sum_of_those_present(uint32_t count, uint32_t *results) {
   if (item < count)
     results[item] = __gpu_lane_sum_u32(__gpu_lane_mask(), item + 1);
 }
+#endif
 
 __gpu_kernel void count_lanes(uint32_t *result) { *result = __gpu_num_lanes(); }

@@ -39,6 +39,8 @@ enum Recipe {
     Dialect,
     /// `offload cc` with more sources, in memory, and these macros.
     Linked(&'static [(&'static str, &'static str)], &'static [&'static str]),
+    /// The same for the part of the source that this macro selects.
+    DialectPart(&'static str),
     /// `offload cc --emit ptx`
     Ptx,
     /// `offload cc` for the target and for another kind of device.
@@ -95,7 +97,12 @@ artifacts! {
     WIDE_ARGUMENTS = "kernels" "wide_arguments.c", Recipe::Kernel(&[]), WideArguments;
     WRITTEN_FATBIN = "kernels" "written.ptx", Recipe::Fatbin;
     EXITS = "kernels/dialect" "exits.c", Recipe::Dialect;
-    LANE_SETS = "kernels/dialect" "lane_sets.c", Recipe::Dialect, Lanes;
+    LANE_EXTREMES = "kernels/dialect" "lane_sets.c", Recipe::DialectPart("EXTREMES"), Lanes;
+    LANE_MOVES = "kernels/dialect" "lane_sets.c", Recipe::DialectPart("MOVES"), Lanes;
+    LANE_OTHERS_32 = "kernels/dialect" "lane_sets.c", Recipe::DialectPart("INTEGER=u32"), Lanes;
+    LANE_OTHERS_64 = "kernels/dialect" "lane_sets.c", Recipe::DialectPart("INTEGER=u64"), Lanes;
+    LANE_SUMS = "kernels/dialect" "lane_sets.c", Recipe::DialectPart("SUMS"), Lanes;
+    LANE_VOTES = "kernels/dialect" "lane_sets.c", Recipe::Dialect, Lanes;
     LIBRARY = "kernels/dialect" "library.cpp", Recipe::Dialect, Cxx;
     MATH = "kernels/dialect" "math.c", Recipe::Dialect;
     BOUNDS = "kernels/dialect" "bounds.c", Recipe::Dialect;
@@ -202,13 +209,14 @@ impl Artifact {
         };
         let arch = if target == HOST_TARGET { "" } else { target };
         match self.recipe {
-            Recipe::Dialect | Recipe::Linked(..) if compiler.is_some() => {
+            Recipe::Dialect | Recipe::DialectPart(_) | Recipe::Linked(..) if compiler.is_some() => {
                 return Err(Stop::Skip(format!("offload cc lacks '{target}'")));
             }
             Recipe::Kernel(defines) | Recipe::Shader(defines) | Recipe::Linked(_, defines) => {
                 compile(&built, &[target], defines, None)?
             }
             Recipe::Compared | Recipe::Dialect => compile(&built, &[target], &[], None)?,
+            Recipe::DialectPart(part) => compile(&built, &[target], &[part], None)?,
             Recipe::Ptx => compile(&built, &[target], &[], Some(Emit::Ptx))?,
             Recipe::Portable => {
                 let other = if target == HOST_TARGET { "sm_80" } else { HOST_TARGET };

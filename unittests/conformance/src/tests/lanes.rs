@@ -12,7 +12,8 @@ pub const TESTS: &[Test] = tests![Device:
     integer_sums_and_scans,
     float_sums_and_scans,
     whole_warps_add_in_a_fixed_order,
-    other_integer_reductions,
+    other_reductions_in_32_bits,
+    other_reductions_in_64_bits,
     float_extremes_pass_over_nans,
     sum_of_those_present,
 ];
@@ -72,8 +73,8 @@ struct Warps<'a> {
 }
 
 impl<'a> Warps<'a> {
-    fn new(device: &'a Device) -> Self {
-        let (program, count) = (device.program(&LANE_SETS), device.zeros::<u32>(1));
+    fn new(device: &'a Device, part: &Artifact) -> Self {
+        let (program, count) = (device.program(part), device.zeros::<u32>(1));
         program.kernel("count_lanes").run(ONE, &args![&count]);
         Self { device, program, lanes: count.read()[0] as usize }
     }
@@ -160,7 +161,7 @@ impl<'a> Warps<'a> {
 }
 
 fn votes_and_matches(d: &Device) {
-    let warps = Warps::new(d);
+    let warps = Warps::new(d, &LANE_VOTES);
     // Values that are all alike, that differ only in their upper halves, and that differ in both.
     for varying in [0, 1 << 40, 1 << 63 | 3] {
         let value = |rng: &mut Rng| rng.u64(..) & varying | 8;
@@ -176,7 +177,7 @@ fn votes_and_matches(d: &Device) {
 }
 
 fn shuffles(d: &Device) {
-    let warps = Warps::new(d);
+    let warps = Warps::new(d, &LANE_MOVES);
     // A clear bit in the exponent rules out NaNs, which a device may alter.
     let types =
         [("u32", u32::MAX.into()), ("u64", u64::MAX), ("f32", 0xbfff_ffff), ("f64", !(1 << 62))];
@@ -202,11 +203,9 @@ fn sums(me: &Lane, set: &Set, add: impl Fn(u64, u64) -> u64) -> Vec<u64> {
     [&family[..2], &family].concat()
 }
 
-const INTEGERS: [(&str, u64); 2] = [("u32", u32::MAX as u64), ("u64", u64::MAX)];
-
 fn integer_sums_and_scans(d: &Device) {
-    let warps = Warps::new(d);
-    for (suffix, bits) in INTEGERS {
+    let warps = Warps::new(d, &LANE_SUMS);
+    for (suffix, bits) in [("u32", u32::MAX.into()), ("u64", u64::MAX)] {
         let expected = |me: &Lane, set: &Set| sums(me, set, |a, b| a.wrapping_add(b) & bits);
         warps.check(&format!("sums_{suffix}"), |rng| rng.u64(..) & bits, expected);
     }
@@ -248,7 +247,7 @@ impl Float {
 }
 
 fn float_sums_and_scans(d: &Device) {
-    let warps = Warps::new(d);
+    let warps = Warps::new(d, &LANE_SUMS);
     for float in FLOATS {
         let expected = |me: &Lane, set: &Set| sums(me, set, float.apply(|a, b| a + b));
         warps.check(&format!("sums_{}", float.suffix), |rng| float.summable(rng), expected);
@@ -256,7 +255,7 @@ fn float_sums_and_scans(d: &Device) {
 }
 
 fn whole_warps_add_in_a_fixed_order(d: &Device) {
-    let warps = Warps::new(d);
+    let warps = Warps::new(d, &LANE_SUMS);
     let (lanes, mut rng) = (warps.lanes, Rng::with_seed(1));
     for float in FLOATS {
         let add = float.apply(|a, b| a + b);
@@ -277,35 +276,40 @@ fn whole_warps_add_in_a_fixed_order(d: &Device) {
     }
 }
 
-fn other_integer_reductions(d: &Device) {
-    let warps = Warps::new(d);
+fn other_reductions_in_32_bits(d: &Device) {
+    other_reductions(&Warps::new(d, &LANE_OTHERS_32), u32::MAX.into());
+}
+
+fn other_reductions_in_64_bits(d: &Device) {
+    other_reductions(&Warps::new(d, &LANE_OTHERS_64), u64::MAX);
+}
+
+fn other_reductions(warps: &Warps, bits: u64) {
     let operations = [u64::bitand, u64::bitor, u64::bitxor, u64::min, u64::max];
-    for (suffix, bits) in INTEGERS {
-        // Nearly all ones or all zeros, so that neither `and` nor `or` soon runs out of bits.
-        for flip in [0, bits] {
-            let value = |rng: &mut Rng| (1 << rng.u32(..64) | 1 << rng.u32(..32)) & bits ^ flip;
-            warps.check(&format!("others_{suffix}"), value, |me, set| {
-                operations.iter().flat_map(|operation| set.family(me, operation)).collect()
-            });
-        }
+    // Nearly all ones or all zeros, so that neither `and` nor `or` soon runs out of bits.
+    for flip in [0, bits] {
+        let value = |rng: &mut Rng| (1 << rng.u32(..64) | 1 << rng.u32(..32)) & bits ^ flip;
+        warps.check("others", value, |me, set| {
+            operations.iter().flat_map(|operation| set.family(me, operation)).collect()
+        });
     }
 }
 
 fn float_extremes_pass_over_nans(d: &Device) {
-    let warps = Warps::new(d);
+    let warps = Warps::new(d, &LANE_EXTREMES);
     for float in FLOATS {
         let value = |rng: &mut Rng| match rng.u8(..4) {
             0 => (float.round)(f64::NAN),
             _ => (float.round)(rng.f64() - 0.5),
         };
-        warps.check(&format!("others_{}", float.suffix), value, |me, set| {
+        warps.check(&format!("extremes_{}", float.suffix), value, |me, set| {
             [f64::min, f64::max].map(|extreme| set.family(me, float.apply(extreme))).concat()
         });
     }
 }
 
 fn sum_of_those_present(d: &Device) {
-    let warps = Warps::new(d);
+    let warps = Warps::new(d, &LANE_VOTES);
     let lanes = warps.lanes as u32;
     for count in [1, 5, lanes - 1, lanes, 2 * lanes + 3] {
         let results = d.zeros::<u32>(count as usize);
