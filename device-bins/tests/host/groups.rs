@@ -28,6 +28,22 @@ fn for_each_shape(compiler: Compiler, check: impl Fn(&Program, Shape)) -> Outcom
     Ok(())
 }
 
+pub fn recursive_helpers_know_their_work_item(compiler: Compiler) -> Outcome {
+    const SOURCE: &str = "#include <gpuintrin.h>
+        static uint32_t leaves(uint32_t depth) {
+          if (depth == 0)
+            return 64 * __gpu_block_id(0) + __gpu_thread_id(0);
+          return 2 * leaves(depth - 1) + leaves(depth / 2);
+        }
+        __gpu_kernel void sum(uint32_t *out, uint32_t depth) {
+          out[64 * __gpu_block_id(0) + __gpu_thread_id(0)] = leaves(depth);
+        }";
+    for program in compiler.programs(("recursive.c", SOURCE))? {
+        assert_each(&program.words("sum", line(3, 64), 192, &[word(2)]), "sum", |i| 9 * i);
+    }
+    Ok(())
+}
+
 pub fn guards_keep_their_meaning(compiler: Compiler) -> Outcome {
     for_each_shape(compiler, |program, shape| {
         let total = shape.total();

@@ -25,6 +25,7 @@ fn main() -> ExitCode {
         trials![compiler:
             groups::guards_keep_their_meaning,
             groups::long_rows_are_whole,
+            groups::recursive_helpers_know_their_work_item,
             groups::shared_memory_takes_every_form,
             groups::work_items_may_end_early,
             groups::lanes_meet_and_part,

@@ -188,6 +188,8 @@ impl Callees for Symbols<'_> {
             ))
         } else if self.may_reach(name, |it| it == dialect::EXIT) {
             Err(format!("calls '{name}', which is not inlined and may end the work-item"))
+        } else if self.may_reach(name, dialect::is_query) {
+            Err(format!("calls '{name}', which is not inlined and may ask which work-item it is"))
         } else if has("nosync") {
             Ok(Effect::Independent)
         } else {
