@@ -28,18 +28,24 @@ fn for_each_shape(compiler: Compiler, check: impl Fn(&Program, Shape)) -> Outcom
     Ok(())
 }
 
+/// LLVM makes a loop of this helper too late to inline it before the kernel is read.
 pub fn recursive_helpers_know_their_work_item(compiler: Compiler) -> Outcome {
     const SOURCE: &str = "#include <gpuintrin.h>
-        static uint32_t leaves(uint32_t depth) {
+        typedef struct { uint32_t words[18]; } Table;
+        static uint32_t descend(uint32_t depth, Table table) {
           if (depth == 0)
-            return 64 * __gpu_block_id(0) + __gpu_thread_id(0);
-          return 2 * leaves(depth - 1) + leaves(depth / 2);
+            return __gpu_lane_id();
+          return descend(depth - 1, table) + table.words[depth];
         }
-        __gpu_kernel void sum(uint32_t *out, uint32_t depth) {
-          out[64 * __gpu_block_id(0) + __gpu_thread_id(0)] = leaves(depth);
+        extern \"C\" __gpu_kernel void sum(uint32_t *out, uint32_t depth) {
+          Table table = {{0, 100, __gpu_thread_id(0)}};
+          __gpu_sync_threads();
+          out[64 * __gpu_block_id(0) + __gpu_thread_id(0)] = descend(depth, table);
         }";
-    for program in compiler.programs(("recursive.c", SOURCE))? {
-        assert_each(&program.words("sum", line(3, 64), 192, &[word(2)]), "sum", |i| 9 * i);
+    for program in compiler.programs(("recursive.cpp", SOURCE))? {
+        let sums = |depth| program.words("sum", line(3, 64), 192, &[word(depth)]);
+        assert_each(&sums(0), "depth 0", |i| i % 32);
+        assert_each(&sums(2), "depth 2", |i| i % 32 + 100 + i % 64);
     }
     Ok(())
 }

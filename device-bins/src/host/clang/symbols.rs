@@ -189,6 +189,7 @@ impl Callees for Symbols<'_> {
         } else if self.may_reach(name, |it| it == dialect::EXIT) {
             Err(format!("calls '{name}', which is not inlined and may end the work-item"))
         } else if self.may_reach(name, dialect::is_query) {
+            // LLVM is told that the answers never change, so it would ask once for all lanes.
             Err(format!("calls '{name}', which is not inlined and may ask which work-item it is"))
         } else if has("nosync") {
             Ok(Effect::Independent)
