@@ -42,11 +42,12 @@ pub fn traps_are_errors(compiler: Compiler) -> Outcome {
         for (name, argument, cause) in [
             ("traps", pointer(&mut out), "work-item (5, 0, 0)"),
             ("divides", pointer(&mut out), "division by zero"),
+            ("divides_in_lanes", pointer(&mut out), "division by zero"),
             ("divides", 16usize.to_ne_bytes().into(), "invalid memory access at 0x1"),
             ("overflows", pointer(&mut out), "overflowed its stack of 8192 KiB"),
             ("overflows_own_stack", pointer(&mut out), "overflowed its stack of 256 KiB"),
         ] {
-            let error = program.run(name, line(40, 8), &[argument]).unwrap_err();
+            let error = program.run(name, line(40, 16), &[argument]).unwrap_err();
             assert_eq!(error.code(), Errc::DEVICE_ASSERT);
             assert!(error.details().contains(name) && error.details().contains(cause), "{error}");
         }

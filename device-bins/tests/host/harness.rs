@@ -14,14 +14,18 @@ use offload_test_support::{Outcome, Stop, tool};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Compiler {
     pub name: &'static str,
+    pub gives_ir: bool,
     c: &'static str,
     cxx: &'static str,
 }
 
 pub const COMPILERS: [Compiler; 2] = [
-    Compiler { name: "gcc", c: "gcc", cxx: "g++" },
-    Compiler { name: "clang", c: "clang-22", cxx: "clang++-22" },
+    Compiler { name: "gcc", gives_ir: false, c: "gcc", cxx: "g++" },
+    Compiler { name: "clang", gives_ir: true, c: "clang-22", cxx: "clang++-22" },
 ];
+
+pub const OLDEST_WITH_IR: Compiler =
+    Compiler { name: "clang-19", gives_ir: true, c: "clang-19", cxx: "clang++-19" };
 
 /// A file's name, which tells its language, and its text.
 pub type Source = (&'static str, &'static str);

@@ -3,12 +3,12 @@
 mod faults;
 mod groups;
 mod harness;
-mod lockstep;
+mod methods;
 mod sources;
 
 use std::process::ExitCode;
 
-use harness::COMPILERS;
+use harness::{COMPILERS, OLDEST_WITH_IR};
 use offload_test_support::{run, trial};
 
 macro_rules! trials {
@@ -30,8 +30,11 @@ fn main() -> ExitCode {
             groups::work_items_may_end_early,
             groups::lanes_meet_and_part,
             groups::work_items_and_groups_can_wait_for_each_other,
-            lockstep::c_kernels_keep_their_results,
-            lockstep::cxx_kernels_keep_their_results,
+            methods::each_kernel_says_how_it_runs,
+            methods::meaning_does_not_depend_on_spelling,
+            methods::math_is_accurate,
+            methods::c_kernels_keep_their_results,
+            methods::cxx_kernels_keep_their_results,
             sources::parameters_arrive,
             sources::kernels_take_every_form,
             sources::gpu_habits_carry_over,
@@ -45,5 +48,8 @@ fn main() -> ExitCode {
             faults::printf_is_flushed_and_host_faults_still_kill,
         ]
     });
-    run(trials.collect())
+    // The IR of older clangs is spelled differently.
+    let oldest = trials![OLDEST_WITH_IR: methods::each_kernel_says_how_it_runs, methods::c_kernels_keep_their_results];
+    let released = trial("methods::images_of_version_1_run", methods::images_of_version_1_run);
+    run(trials.chain(oldest).chain([released]).collect())
 }

@@ -15,7 +15,9 @@ __OFFLOAD_DIALECT void __offload_barrier(void);
 __OFFLOAD_DIALECT void __offload_suspend(void);
 
 /* Gives the lanes that are here together. On stacks, those at the lowest place go first. */
+#if !__OFFLOAD_TRACKS_PLACES
 __OFFLOAD_DIALECT __offload_u32 __offload_converge(__offload_u32 __place);
+#endif
 __OFFLOAD_DIALECT void __offload_sync_lanes(__offload_u32 __mask);
 __OFFLOAD_DIALECT __offload_u32 __offload_ballot(__offload_u32 __mask, __offload_bool __x);
 /* A lane that does not take part reads as zero. */

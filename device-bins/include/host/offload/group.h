@@ -17,7 +17,7 @@ enum {
   __OFFLOAD_BALLOT,
   /* The argument is the lane to read. */
   __OFFLOAD_SHUFFLE,
-  /* Yields the lanes that wait at the same place, the argument. Lower places go first. */
+  /* Yields the lanes that wait at the same place. Lower places go first. */
   __OFFLOAD_CONVERGE,
   __OFFLOAD_SUSPEND
 };
@@ -28,7 +28,9 @@ struct __offload_group {
   __offload_u64 keys[__OFFLOAD_MAX_ITEMS];
   __offload_u32 values[__OFFLOAD_MAX_ITEMS];
   __offload_u32 arguments[__OFFLOAD_MAX_ITEMS];
-  /* For each warp, the lanes that do. */
+  /* Numbers that end in a zero. The first that differs orders two places. */
+  const __offload_address *places[__OFFLOAD_MAX_ITEMS];
+  /* For each warp, the lanes that wait. */
   __offload_u32 waiting[__OFFLOAD_MAX_ITEMS / __OFFLOAD_LANES];
   __offload_u32 size, live;
   struct __offload_launch *launch;

@@ -19,8 +19,9 @@ __OFFLOAD_STATE struct __offload_item *__offload_tls_item;
 __OFFLOAD_STATE struct __offload_group *__offload_tls_group;
 __OFFLOAD_STATE const void *__offload_tls_arguments;
 
-/* Never defined. The survey build tells by the calls to it which kernels need stacks. */
+/* Never defined. The survey build tells by the calls to them what each kernel needs. */
 void __offload_needs_stacks(void);
+void __offload_needs_places(void);
 
 __OFFLOAD_INLINE void __offload_begin(struct __offload_launch *__launch) {
   __offload_tls_launch = __launch;
@@ -112,9 +113,55 @@ __OFFLOAD_INLINE __offload_u32 __offload_exchange(int __operation, __offload_u32
 
 __OFFLOAD_DIALECT void __offload_suspend(void) { __offload_exchange(__OFFLOAD_SUSPEND, 0, 0, 0); }
 
-__OFFLOAD_DIALECT __offload_u32 __offload_converge(__offload_u32 __place) {
-  return __offload_exchange(__OFFLOAD_CONVERGE, 0, 0, __place);
+/* Waits until no lane is at a lower place, and gives those at this one. */
+__OFFLOAD_INLINE __offload_u32 __offload_meet_at(const __offload_address *__place) {
+#if __OFFLOAD_SURVEY
+  __offload_needs_places();
+#endif
+  __offload_tls_group->places[__offload_tls_item->index] = __place;
+  return __offload_exchange(__OFFLOAD_CONVERGE, 0, 0, 0);
 }
+
+#if __OFFLOAD_TRACKS_PLACES
+
+/* The place is the return addresses from the outermost frame to `frame`, and then `last`. See
+ * src/host/gcc/convergence.rs. A frame starts with its caller's, and the address to return to. */
+static __offload_u32 __offload_meet_in(void **__frame, void *__last) {
+  __offload_address __depth = 0;
+  for (void **__at = __frame; __at[1]; __at = (void **)*__at) {
+    ++__depth;
+    /* The C library's functions may use the register for something else. */
+    if (!__offload_is_private((__offload_address)*__at) || (void **)*__at <= __at)
+      break;
+  }
+  __offload_address *__place = (__offload_address *)__builtin_alloca((__depth + 2) * sizeof *__place);
+  __place[__depth] = (__offload_address)__last, __place[__depth + 1] = 0;
+  for (; __depth; __frame = (void **)*__frame)
+    __place[--__depth] = (__offload_address)__frame[1];
+  return __offload_meet_at(__place);
+}
+
+static __offload_u32 __offload_converge_here(void) __asm__("__offload_converge");
+static __offload_u32 __offload_converge_here(void) {
+  return __offload_meet_in(*(void ***)__builtin_frame_address(0), __builtin_return_address(0));
+}
+
+static void __offload_next_round(void *) __asm__("__offload_next_round");
+static __attribute__((__used__)) void __offload_next_round(void *__end) {
+  if (__offload_tls_item)
+    __offload_meet_in(*(void ***)__builtin_frame_address(0), __end);
+}
+
+#define __offload_converge(place) __offload_converge_here()
+
+#else
+
+__OFFLOAD_DIALECT __offload_u32 __offload_converge(__offload_u32 __number) {
+  const __offload_address __place[] = {__number, 0};
+  return __offload_meet_at(__place);
+}
+
+#endif
 
 __OFFLOAD_DIALECT void __offload_sync_lanes(__offload_u32 __mask) {
   __offload_exchange(__OFFLOAD_BALLOT, __mask, 0, 0);

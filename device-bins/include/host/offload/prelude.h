@@ -2,6 +2,7 @@
  *   __OFFLOAD_IR               1 if it goes on from the compiler's IR; if not, these matter too:
  *   __OFFLOAD_SURVEY           1 in the build that it only reads, to learn about the kernels;
  *   __OFFLOAD_ANY_STACKS       1 if the work-items of any kernel may wait for each other;
+ *   __OFFLOAD_TRACKS_PLACES    1 if any kernel may ask for __gpu_lane_mask;
  *   __OFFLOAD_SEVERAL_SOURCES  1 if the program has more than one.
  * The macros here also apply to the user's text, so all have reserved names. */
 

@@ -108,12 +108,14 @@ static void complete(Group *group, uint32_t warp, uint32_t lanes) {
 }
 
 /* The lanes at the lowest place. The others may be waiting for them at the end of a branch. */
-static uint32_t furthest_behind(const uint32_t *places, uint32_t lanes) {
-  uint32_t lowest = UINT32_MAX, found = 0;
+static uint32_t furthest_behind(const __offload_address *const *places, uint32_t lanes) {
+  uint32_t found = lanes & -lanes;
   FOR_LANES(lane, lanes) {
-    if (places[lane] < lowest)
-      lowest = places[lane], found = 0;
-    found |= (uint32_t)(places[lane] == lowest) << lane;
+    const __offload_address *own = places[lane], *lowest = places[__builtin_ctz(found)];
+    while (*own && *own == *lowest)
+      ++own, ++lowest;
+    if (*own <= *lowest)
+      found = (*own == *lowest ? found : 0) | 1u << lane;
   }
   return found;
 }
@@ -147,7 +149,7 @@ static void settle(Group *group, uint32_t warp) {
     }
     if (!ready && (converging || !suspended)) {
       /* A mask that names lanes which never come is the kernel's mistake, but must not hang. */
-      ready = converging ? furthest_behind(&group->arguments[warp * LANES], converging) : incomplete;
+      ready = converging ? furthest_behind(&group->places[warp * LANES], converging) : incomplete;
       complete(group, warp, ready);
     }
     run_lanes(group, warp, ready | suspended);

@@ -32,6 +32,8 @@ __gpu_kernel void traps(uint32_t *out) {
 
 __gpu_kernel void divides(uint32_t *out) { out[0] = (out[2] + 9) / out[1]; }
 
+__gpu_kernel void divides_in_lanes(uint32_t *out) { out[0] = 9 / (__gpu_thread_id(0) - 3); }
+
 __attribute__((noinline)) static uint32_t descend(volatile uint32_t *above) {
   volatile uint32_t here[64] = {*above + 1};
   return here[0] ? descend(here) + here[1] : 0;

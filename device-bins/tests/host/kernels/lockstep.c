@@ -99,7 +99,7 @@ KERNEL(variables) {
   out[2] = record.low + record.high[0] * record.high[1], out[3] = loaded;
 }
 
-KERNEL(jumps) {
+KERNEL(stacks_for_uneven_rounds) {
   uint32_t rounds = 0, odd = 0, common = 5;
   if (item() % 7 == 6)
     return;
@@ -172,14 +172,14 @@ KERNEL(histogram) {
     __atomic_fetch_add(&out[bin], shared[bin], __ATOMIC_RELAXED);
 }
 
-KERNEL(stacks_for_a_literal) {
+KERNEL(compound_literal) {
   uint32_t *pair = (uint32_t[]){1, 2};
   pair[1] += item();
   __gpu_sync_threads();
   out[id()] = pair[1];
 }
 
-KERNEL(stacks_for_a_lock) {
+KERNEL(takes_a_lock) {
   __gpu_sync_threads();
   while (__atomic_exchange_n(out, 1, __ATOMIC_ACQUIRE))
     ;
@@ -188,7 +188,7 @@ KERNEL(stacks_for_a_lock) {
   __atomic_store_n(out, 0, __ATOMIC_RELEASE);
 }
 
-KERNEL(stacks_for_a_goto) {
+KERNEL(jumps_back) {
   uint32_t rounds = 0;
 again:
   __gpu_sync_threads();
@@ -197,7 +197,7 @@ again:
   out[id()] = rounds;
 }
 
-KERNEL(stacks_for_a_conditional_call) { out[id()] = n > 0 ? neighbour(item()) : 0; }
+KERNEL(conditional_call) { out[id()] = n > 0 ? neighbour(item()) : 0; }
 
 static uint32_t take_turns(uint32_t *restrict slot, uint32_t value) {
   uint32_t sum = 0;
@@ -211,7 +211,7 @@ static uint32_t take_turns(uint32_t *restrict slot, uint32_t value) {
   return sum;
 }
 
-KERNEL(stacks_despite_restrict) { out[id()] = n > 0 ? take_turns(shared, in[item()]) : 0; }
+KERNEL(despite_restrict) { out[id()] = n > 0 ? take_turns(shared, in[item()]) : 0; }
 
 KERNEL(stacks_for_a_large_array) {
   uint32_t large[4000];

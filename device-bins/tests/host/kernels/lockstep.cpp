@@ -51,13 +51,13 @@ struct Counted {
   ~Counted() { *count *= 2; }
 };
 
-KERNEL(stacks_for_a_destructor) {
+KERNEL(destructor) {
   Counted counted{out + id()};
   __gpu_sync_threads();
   out[id()] = 21;
 }
 
-KERNEL(stacks_for_a_lambda) {
+KERNEL(lambda) {
   uint32_t count = 0;
   auto step = [&] { count += item(); };
   __gpu_sync_threads();
@@ -65,7 +65,7 @@ KERNEL(stacks_for_a_lambda) {
   out[id()] = count;
 }
 
-KERNEL(stacks_for_a_hidden_change) {
+KERNEL(hidden_change) {
   uint32_t left = 0, right = 0;
   __gpu_sync_threads();
   (item() % 2 ? left : right) += 1;
@@ -179,4 +179,4 @@ KERNEL(counts_between_barriers) {
   out[id()] = count + 1;
 }
 
-KERNEL(stacks_for_a_spelled_operator) { out[id()] = item() % 2 == 0 and __gpu_lane_mask() % 4 == 1; }
+KERNEL(spelled_operator) { out[id()] = item() % 2 == 0 and __gpu_lane_mask() % 4 == 1; }

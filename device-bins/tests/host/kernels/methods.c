@@ -1,0 +1,108 @@
+/* One kernel for each reason to choose a method. Each adds 1 to out[0] for each work-item. */
+#include <gpuintrin.h>
+#include <pthread.h>
+
+#define KERNEL(name) __gpu_kernel void name(uint32_t *out, const uint32_t *in, uint32_t n)
+#define T __gpu_thread_id(0)
+#define COUNT(amount) __atomic_fetch_add(out, amount, __ATOMIC_RELAXED)
+
+extern __gpu_local uint32_t shared[];
+
+static uint32_t id(void) { return __gpu_block_id(0) * __gpu_num_threads(0) + T; }
+
+KERNEL(fused) {
+  if (id() < n)
+    out[1 + id()] = in[id()] * 3 + in[id() + 1] * 5 + in[id() + 2] * 7;
+  if (id() == 0)
+    COUNT(__gpu_num_blocks(0) * __gpu_num_threads(0));
+}
+
+KERNEL(loop_on_shared_flag) {
+  for (uint32_t round = 0;; ++round) {
+    shared[T] = round;
+    __gpu_sync_threads();
+    if (shared[0] == 3)
+      break;
+    __gpu_sync_threads();
+  }
+  __gpu_sync_threads();
+  if (T == 0)
+    COUNT(__gpu_num_threads(0));
+}
+
+KERNEL(swap_loop) {
+  uint32_t sum = __gpu_lane_sum_u32(~0ull, 1);
+  if (__gpu_lane_id() == 0) {
+    uint32_t seen = *out;
+    while (!__atomic_compare_exchange_n(out, &seen, seen + sum, 0, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+      ;
+  }
+}
+
+static void count_under_lock(uint32_t *out) {
+  while (__atomic_exchange_n(out + 1, 1, __ATOMIC_ACQUIRE))
+    ;
+  ++*out;
+  __atomic_store_n(out + 1, 0, __ATOMIC_RELEASE);
+}
+
+KERNEL(lock) { count_under_lock(out); }
+
+KERNEL(lock_and_lanes) {
+  if (__gpu_ballot(~0ull, 1))
+    count_under_lock(out);
+}
+
+static pthread_mutex_t mutex;
+
+KERNEL(library_lock) {
+  pthread_mutex_lock(&mutex);
+  ++*out;
+  pthread_mutex_unlock(&mutex);
+}
+
+KERNEL(chases_pointers) {
+  uint32_t at = id();
+  for (uint32_t step = in[at] % 7; step > 0; --step)
+    at = in[in[at]];
+  COUNT(at < n);
+}
+
+KERNEL(two_barriers) {
+  if (T % 2) {
+    shared[T] = 1;
+    __gpu_sync_threads();
+    COUNT(1);
+  } else {
+    __gpu_sync_threads();
+    COUNT(T + 1 < __gpu_num_threads(0) ? shared[T + 1] : 1);
+  }
+}
+
+KERNEL(suspends) {
+  __gpu_thread_suspend();
+  COUNT(1);
+}
+
+__attribute__((noinline)) static uint32_t descend(uint32_t depth) {
+  __gpu_sync_threads();
+  return depth ? descend(depth - 1) * descend(depth - 1) : 1;
+}
+
+KERNEL(recursion) { COUNT(descend(n % 3)); }
+
+KERNEL(large_array) {
+  uint32_t large[4000];
+  large[in[T]] = 1;
+  __gpu_sync_threads();
+  COUNT(large[in[T]]);
+}
+
+KERNEL(variable_array) {
+  uint32_t array[n];
+  for (uint32_t i = 0; i < n; ++i)
+    array[i] = in[i] < n;
+  COUNT(array[in[T]]);
+}
+
+__gpu_launch_bounds(2 * 32) KERNEL(bounded) { COUNT(1); }
