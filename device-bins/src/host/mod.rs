@@ -66,6 +66,8 @@ struct Compiled {
     to_assembly: Vec<Vec<Command>>,
     /// Whether the code calls the dialect's functions in runner.c.
     needs_runner: bool,
+    /// Changes the assembly of all files.
+    amend: Option<fn(&mut [String])>,
 }
 
 /// The program for one instruction set.
@@ -90,7 +92,7 @@ fn build(job: &Job, compiler: &mut Compiler) -> Result<Vec<u8>, Error> {
     let empty = Unit::generated(job.write("empty/empty.c", "")?, job.sources.len() + 1);
     units.extend(units.is_empty().then_some(&empty));
     let sources = source::read(job, compiler, units)?;
-    let Compiled { instances, to_assembly, needs_runner } = match compiler.family {
+    let mut compiled = match compiler.family {
         Family::Clang => clang::compile(job, compiler, &sources)?,
         _ if has_ir => {
             let install = "install clang 19 or newer, and name no other compiler in CC or CXX";
@@ -98,19 +100,17 @@ fn build(job: &Job, compiler: &mut Compiler) -> Result<Vec<u8>, Error> {
         }
         Family::OldClang | Family::Gcc => gcc::compile(job, compiler, &sources)?,
     };
-    write_image(job, instances, &link(job, compiler, to_assembly, needs_runner)?)
+    let instances = std::mem::take(&mut compiled.instances);
+    write_image(job, instances, &link(job, compiler, compiled)?)
 }
 
-fn link(
-    job: &Job,
-    compiler: &Compiler,
-    to_assembly: Vec<Vec<Command>>,
-    needs_runner: bool,
-) -> Result<Vec<Linked>, Error> {
+fn link(job: &Job, compiler: &Compiler, compiled: Compiled) -> Result<Vec<Linked>, Error> {
+    let Compiled { to_assembly, needs_runner, amend, .. } = compiled;
     let each = to_assembly.first().map_or(0, Vec::len);
     let commands =
         to_assembly.into_iter().flatten().chain([compiler.compile_support(needs_runner)]);
-    let assembly = job.run_all(commands)?.iter().map(|bytes| widen(bytes)).collect();
+    let mut assembly: Vec<_> = job.run_all(commands)?.iter().map(|bytes| widen(bytes)).collect();
+    amend.inspect(|amend| amend(&mut assembly));
     let (mut objects, mut assemblers) = (Vec::new(), Vec::new());
     for (number, text) in arch::use_group_memory(assembly).iter().enumerate() {
         objects.push(format!("part{number}.o"));

@@ -32,14 +32,14 @@ static __attribute__((__used__)) void __offload_unsettle(void *__p, __offload_u3
 #endif
 
 #define __OFFLOAD_FUNCTIONS(prefix, call, bytes, alignment, on_stacks)                             \
-  static __attribute__((__flatten__)) void prefix##start(struct __offload_item *__item) {          \
+  static __attribute__((__flatten__)) void prefix##runs_item(struct __offload_item *__item) {      \
     if (on_stacks)                                                                                 \
       __offload_run_item(call, __item);                                                            \
   }                                                                                                \
-  static __attribute__((__flatten__)) void prefix##entry(const void *__launch) {                   \
-    __OFFLOAD_ENTER(call, prefix##start, bytes, alignment, on_stacks);                             \
+  static __attribute__((__flatten__)) void prefix##runs_groups(const void *__launch) {             \
+    __OFFLOAD_ENTER(call, prefix##runs_item, bytes, alignment, on_stacks);                         \
   }
-#define __OFFLOAD_START(prefix, call) prefix##entry
+#define __OFFLOAD_START(prefix, call) prefix##runs_groups
 
 #endif
 

@@ -81,7 +81,7 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
     };
     let to_assembly = arch::levels(job.options).map(finish).collect::<Result<_, Error>>()?;
     let instances = kernels.into_iter().map(|kernel| kernel.instance).collect();
-    Ok(Compiled { instances, to_assembly, needs_runner: true })
+    Ok(Compiled { instances, to_assembly, needs_runner: true, amend: None })
 }
 
 /// The unoptimised modules of the sources in C and C++, and of those that are IR already.

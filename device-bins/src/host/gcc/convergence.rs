@@ -27,11 +27,14 @@ pub fn mark_loops(files: &mut [String]) {
     for file in files {
         let lines: Vec<_> = file.lines().collect();
         // The line of each loop's label, and that of the last jump back to it.
-        let (mut labels, mut loops) = (HashMap::new(), HashMap::new());
+        let (mut labels, mut loops, mut function) = (HashMap::new(), HashMap::new(), "");
         for (number, line) in lines.iter().enumerate() {
             labels.extend(label(line).filter(|it| it.starts_with(".L")).map(|it| (it, number)));
             let head = operand(line, "j").and_then(|target| labels.get(target));
-            loops.extend(head.map(|&head| (head, number)));
+            function = function_label(line).unwrap_or(function);
+            // The loops of entry.h are no work-item's own.
+            let is_own = !(function.contains("__offload_") && function.contains("_runs_"));
+            loops.extend(head.filter(|_| is_own).map(|&head| (head, number)));
         }
         let asks = |line: &&str| {
             operand(line, "call").is_some_and(|it| it.starts_with('*') || asking.contains(it))
@@ -60,7 +63,7 @@ fn functions_that_ask(files: &[String]) -> HashSet<&str> {
     let mut callers = HashMap::<_, Vec<_>>::new();
     let mut function = "";
     for line in files.iter().flat_map(|file| file.lines()) {
-        function = label(line).filter(|it| !it.starts_with(".L")).unwrap_or(function);
+        function = function_label(line).unwrap_or(function);
         if let Some(callee) = operand(line, "call") {
             callers
                 .entry(if callee.starts_with('*') { LANE_MASK } else { callee })
@@ -81,6 +84,10 @@ fn functions_that_ask(files: &[String]) -> HashSet<&str> {
         );
     }
     found
+}
+
+fn function_label(line: &str) -> Option<&str> {
+    label(line).filter(|name| !name.starts_with(".L"))
 }
 
 fn label(line: &str) -> Option<&str> {

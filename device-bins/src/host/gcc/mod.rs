@@ -52,7 +52,7 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
         prepared.push(source);
     }
 
-    let mut instances = survey(job, compiler, &prepared, count)?;
+    let (mut instances, needs_places) = survey(job, compiler, &prepared, count)?;
     let mut on_stacks = vec![false; count];
     for instance in &instances {
         on_stacks[instance.outline.definition] |= instance.method == Method::Stacks;
@@ -65,6 +65,9 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
         let since = if waits { "its work-items may wait for each other, and " } else { "" };
         instance.reason =
             format!("{since}it was built with {name}, but lockstep needs clang 19 or newer");
+        if needs_places {
+            instance.reason += "; the program calls __gpu_lane_mask, so none of it is optimised";
+        }
     }
 
     let paths =
@@ -77,6 +80,9 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
         } else {
             &[]
         });
+        if needs_places {
+            command.args(convergence::flags(compiler.family));
+        }
         // The survey has already shown the warnings.
         command
             .args(compiler.debug_flags())
@@ -89,6 +95,7 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
         instances,
         to_assembly: arch::levels(job.options).map(commands).collect(),
         needs_runner: false,
+        amend: needs_places.then_some(convergence::mark_loops),
     })
 }
 
@@ -96,7 +103,6 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
 fn prepare<'a>(source: &'a Source, text: &'a str, first: usize) -> Result<Prepared<'a>, Refusal> {
     let mut tokens = Tokens::new(text)?;
     let functions = functions::find(&tokens);
-    convergence::rewrite(&mut tokens, &functions);
     let definitions = kernels::prepare(&mut tokens, &functions, first)?;
     Ok(Prepared { source, tokens, definitions })
 }
@@ -106,7 +112,7 @@ fn survey(
     compiler: &Compiler,
     all: &[Prepared],
     count: usize,
-) -> Result<Vec<Instance>, Error> {
+) -> Result<(Vec<Instance>, bool), Error> {
     let mut objects = Vec::new();
     for prepared in all {
         let unit = prepared.source.unit;
@@ -130,7 +136,7 @@ fn survey(
             .arg(job.scratch("survey.o")),
     )?;
     survey::read(&job.read("survey.o")?)
-        .filter(|instances| instances.iter().all(|it| it.outline.definition < count))
+        .filter(|(instances, _)| instances.iter().all(|it| it.outline.definition < count))
         .ok_or_else(|| job.failed("cannot find the kernels in the compiler's output"))
 }
 

@@ -28,8 +28,9 @@ fn any_imports(sections: &[&Section], name: &str) -> bool {
     sections.iter().any(|section| section.imports.contains(&name))
 }
 
-/// `None` if the object is not what the prelude should produce.
-pub fn read(object: &[u8]) -> Option<Vec<Instance>> {
+/// The kernels, and whether any may ask for `__gpu_lane_mask`. `None` if the object is not what
+/// the prelude should produce.
+pub fn read(object: &[u8]) -> Option<(Vec<Instance>, bool)> {
     let file = File::parse(object).ok()?;
     let (sections, address_taken) = read_sections(&file)?;
     let reach = |roots: Vec<SectionIndex>| {
@@ -63,7 +64,9 @@ pub fn read(object: &[u8]) -> Option<Vec<Instance>> {
         })
     };
     let in_order = file.sections().map(|section| &sections[&section.index()]);
-    in_order.filter(|section| section.imports.contains(&outline::LINK)).map(describe).collect()
+    let kernels = in_order.filter(|section| section.imports.contains(&outline::LINK));
+    let needs_places = sections.values().any(|it| it.imports.contains(&"__offload_needs_places"));
+    Some((kernels.map(describe).collect::<Option<_>>()?, needs_places))
 }
 
 type Sections<'a> = HashMap<SectionIndex, Section<'a>>;

@@ -32,7 +32,9 @@ __gpu_kernel void traps(uint32_t *out) {
 
 __gpu_kernel void divides(uint32_t *out) { out[0] = (out[2] + 9) / out[1]; }
 
-__gpu_kernel void divides_in_lanes(uint32_t *out) { out[0] = 9 / (__gpu_thread_id(0) - 3); }
+__gpu_kernel void divides_in_lanes(uint32_t *out) {
+  __atomic_fetch_add(out, 9 / (__gpu_thread_id(0) - 3), __ATOMIC_RELAXED);
+}
 
 __attribute__((noinline)) static uint32_t descend(volatile uint32_t *above) {
   volatile uint32_t here[64] = {*above + 1};
