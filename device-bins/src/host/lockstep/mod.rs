@@ -15,6 +15,7 @@ mod emit;
 mod estimate;
 mod fusion;
 mod graph;
+mod idling;
 mod import;
 mod locals;
 mod regions;
@@ -88,6 +89,8 @@ impl Lockstep {
     pub fn plan(function: &Function, callees: &dyn Callees, has_shared: bool) -> Result<Self> {
         let mut graph = import::import(function, callees)?;
         let has_lanes = graph.nodes.iter().any(|node| matches!(node.kind, Kind::Lanes(_)));
+        let has_rows =
+            graph.nodes.iter().any(|node| matches!(node.kind, Kind::Query(Query::ItemId, 1..)));
         let is_fused = !has_shared && fusion::fuse(&mut graph);
         let kernel = cut(graph)?;
         let group = group_divergence(&kernel);
@@ -102,7 +105,8 @@ impl Lockstep {
             Version { variant, strides: estimate::strides(&kernel, width, &lanes), lanes }
         };
         let layout = if is_fused { Layout::LongRows } else { Layout::WholeRows };
-        let wide = version(layout, if is_fused || has_lanes { WARP } else { SHORT_ROW });
+        let wide =
+            version(layout, if is_fused || has_lanes || !has_rows { WARP } else { SHORT_ROW });
         let waits = waiting::Waits::find(&kernel);
         let turns = match waits.are_none() {
             true => estimate::turns(&kernel, &wide),

@@ -3,8 +3,9 @@
 use super::code::{constants, integer, put, value};
 use super::masks::{ALL, Masks};
 use super::{Variable, Writer};
-use crate::host::lockstep::Layout;
 use crate::host::lockstep::graph::{I32, Node, Query};
+use crate::host::lockstep::{Layout, idling};
+use crate::ir::{Scalar, Type};
 
 /// `__OFFLOAD_MAX_ITEMS` and `__OFFLOAD_MAX_ROW` in the headers.
 const MOST_IN_GROUP: u64 = 1024;
@@ -71,6 +72,11 @@ impl Writer<'_> {
                 self.held.insert(id, value);
             }
         }
+        let may_skip = self.version.variant.layout == Layout::WholeRows && self.turns().is_empty();
+        let busy = idling::busy_edges(&self.plan.kernel, region, &self.plan.group, |it| {
+            self.is_common(it)
+        });
+        self.busy_edges = busy.filter(|_| may_skip).unwrap_or_default();
         let (next, wants_turn) = (self.next_region(), self.wants_turn());
         put!(self, "store i32 0, ptr {next}");
         let (before, is_first) = (self.code.block.clone(), self.code.name("%first"));
@@ -88,39 +94,50 @@ impl Writer<'_> {
         put!(self, "switch i32 {next}, label %done [{cases} ]");
     }
 
+    /// Only whole rows need a loop of their own. The other layouts count all chunks as one row.
     fn for_each_chunk(&mut self, name: &str, count: &str, body: impl FnOnce(&mut Self)) {
         let (number, width) = (self.number, self.width);
-        let [index, x, y, z] = ["index", "x", "y", "z"].map(|it| format!("%{it}{number}"));
-        self.code.enter(&format!("chunk{number}"));
-        for (ty, counter) in [("i64", &index), ("i32", &x), ("i32", &y), ("i32", &z)] {
-            put!(self, "{counter} = phi {ty} [0, %sweep{number}], [{counter}.next, %next{number}]");
+        let [row, x, y, z] = ["row", "x", "y", "z"].map(|it| format!("%{it}{number}"));
+        let [size_x, size_y] = [0, 1].map(|axis| self.query(Query::GroupSize, axis));
+        let length = match self.version.variant.layout {
+            Layout::WholeRows => {
+                value!(self, "zext i32 {} to i64", value!(self, "udiv i32 {size_x}, {width}"))
+            }
+            _ => count.into(),
+        };
+        self.code.enter(&format!("rows{number}"));
+        for (ty, counter) in [("i64", &row), ("i32", &y), ("i32", &z)] {
+            put!(
+                self,
+                "{counter} = phi {ty} [0, %sweep{number}], [{counter}.next, %row_end{number}]"
+            );
         }
-        let first = value!(self, "mul nuw nsw i64 {index}, {width}");
+        self.code.enter(&format!("chunk{number}"));
+        put!(self, "{x} = phi i64 [0, %rows{number}], [{x}.next, %next{number}]");
+        let first = value!(self, "mul nuw nsw i64 {x}, {width}");
+        let index = value!(self, "add nuw nsw i64 {row}, {x}");
         self.chunk = Chunk {
             frame: value!(self, "getelementptr %{name}.frame, ptr %frames, i64 {index}"),
-            // The mask changes nothing, but tells LLVM the range.
-            item: [
-                value!(self, "and i32 {x}, {}", MOST_IN_GROUP - u64::from(width)),
-                y.clone(),
-                z.clone(),
-            ],
-            global: value!(self, "add i64 {}, {first}", self.row_origin()),
-            index: index.clone(),
+            item: [value!(self, "trunc nuw nsw i64 {first} to i32"), y.clone(), z.clone()],
+            global: value!(self, "add nuw nsw i64 {}, {first}", self.row_origin()),
+            index,
         };
+        self.assign(Variable::Busy, &Type::BOOL, "true");
         body(self);
 
         self.code.enter(&format!("next{number}"));
-        let [size_x, size_y] = [0, 1].map(|axis| self.query(Query::GroupSize, axis));
-        let right = value!(self, "add i32 {x}, {width}");
-        let ends_row = value!(self, "icmp eq i32 {right}, {size_x}");
-        put!(self, "{x}.next = select i1 {ends_row}, i32 0, i32 {right}");
-        let below = value!(self, "add i32 {y}, {}", value!(self, "zext i1 {ends_row} to i32"));
+        put!(self, "{x}.next = add nuw nsw i64 {x}, 1");
+        let has_more = value!(self, "icmp ne i64 {x}.next, {length}");
+        let goes_on = value!(self, "and i1 {has_more}, {}", self.read(Variable::Busy, &Type::BOOL));
+        put!(self, "br i1 {goes_on}, label %chunk{number}, label %row_end{number}");
+        self.code.start(&format!("row_end{number}"));
+        let below = value!(self, "add i32 {y}, 1");
         let ends_plane = value!(self, "icmp eq i32 {below}, {size_y}");
         put!(self, "{y}.next = select i1 {ends_plane}, i32 0, i32 {below}");
         put!(self, "{z}.next = add i32 {z}, {}", value!(self, "zext i1 {ends_plane} to i32"));
-        put!(self, "{index}.next = add nuw nsw i64 {index}, 1");
-        let has_more = value!(self, "icmp ult i64 {index}.next, {count}");
-        put!(self, "br i1 {has_more}, label %chunk{number}, label %swept{number}");
+        put!(self, "{row}.next = add nuw nsw i64 {row}, {length}");
+        let has_more = value!(self, "icmp ne i64 {row}.next, {count}");
+        put!(self, "br i1 {has_more}, label %rows{number}, label %swept{number}");
         self.code.start(&format!("swept{number}"));
     }
 
@@ -149,6 +166,9 @@ impl Writer<'_> {
         };
         if ends_early {
             self.assign(Variable::Alive, &mask_type, "0");
+        }
+        if !self.busy_edges.is_empty() {
+            self.assign(Variable::Busy, &Type::BOOL, "false");
         }
         self.blocks(mask);
         self.code.enter(&format!("finish{number}"));
@@ -195,16 +215,32 @@ impl Writer<'_> {
         if layout == Layout::WholeRows || width == 1 {
             return ALL.into();
         }
-        let first = value!(self, "mul i64 {}, {width}", self.chunk.index);
-        let rest = value!(self, "sub i64 {}, {first}", self.item_count());
-        let mut lanes = self.lowest_lanes(&rest);
-        if layout == Layout::LongRows {
-            let start = self.member("i64", START);
-            let before =
-                value!(self, "call i64 @llvm.usub.sat.i64(i64 {start}, i64 {})", self.chunk.global);
-            lanes = value!(self, "and i64 {lanes}, {}", value!(self, "shl i64 -1, {before}"));
-        }
-        value!(self, "trunc i64 {lanes} to i{width}")
+        let (start, end, first) = match layout {
+            Layout::LongRows => {
+                (self.member("i64", START), self.member("i64", END), self.chunk.global.clone())
+            }
+            _ => (
+                "0".into(),
+                self.item_count(),
+                value!(self, "mul i64 {}, {width}", self.chunk.index),
+            ),
+        };
+        let length = value!(self, "sub i64 {end}, {start}");
+        let whole = value!(self, "call i64 @llvm.usub.sat.i64(i64 {length}, i64 {})", width - 1);
+        let is_inside =
+            value!(self, "icmp ult i64 {}, {whole}", value!(self, "sub i64 {first}, {start}"));
+        let at_an_end = |this: &mut Self| {
+            let rest = value!(this, "sub i64 {end}, {first}");
+            let before = value!(this, "call i64 @llvm.usub.sat.i64(i64 {start}, i64 {first})");
+            let lanes = value!(
+                this,
+                "and i64 {}, {}",
+                this.lowest_lanes(&rest),
+                value!(this, "shl i64 -1, {before}")
+            );
+            value!(this, "trunc i64 {lanes} to i{width}")
+        };
+        self.usually(&is_inside, &integer(width), |_| ALL.into(), at_an_end)
     }
 
     /// An `i64` with the bits of the first `count` lanes, or of all.
@@ -251,8 +287,7 @@ impl Writer<'_> {
             let size = self.query(Query::GroupSize, inner);
             let inverse =
                 value!(self, "fdiv float 1.0, {}", value!(self, "sitofp i32 {size} to float"));
-            let inverse =
-                self.splat(&crate::ir::Type::Scalar(crate::ir::Scalar::Float(32)), &inverse);
+            let inverse = self.splat(&Type::Scalar(Scalar::Float(32)), &inverse);
             let middle = value!(self, "sitofp {integers} {rest} to {floats}");
             let middle = value!(self, "fadd {floats} {middle}, splat (float 0.5)");
             let quotient = value!(self, "fmul {floats} {middle}, {inverse}");

@@ -6,9 +6,12 @@
 use super::code::{integer, put, value, widened};
 use super::masks::ALL;
 use super::{Variable, Writer};
-use crate::host::lockstep::graph::{Edge, Exit, Id};
+use crate::host::lockstep::graph::{Edge, Exit, Id, Kind, LaneOperation};
 use crate::host::lockstep::shape::Shape;
 use crate::ir::Type;
+
+/// The most nodes in a block that is written twice.
+const MOST_COPIED: usize = 500;
 
 impl Writer<'_> {
     pub(super) fn blocks(&mut self, mask: String) {
@@ -24,17 +27,24 @@ impl Writer<'_> {
         }
 
         let mut open = Vec::new();
-        for (at, block) in region.blocks.iter().enumerate() {
+        for at in 0..region.blocks.len() {
             self.open(at);
             children[at].iter().for_each(|&child| self.await_lanes(child));
-            self.take_parameters();
-            block.nodes.iter().for_each(|&id| self.node(id));
-            for &id in block.parameters.iter().chain(&block.nodes) {
-                if is_passed_on[id] && !self.held.contains_key(&id) {
-                    self.keep(Variable::Value(id), self.shapes[id], id);
-                }
+            if self.gains_when_full() {
+                let (mask, width) = (self.mask.clone(), self.width);
+                let is_full = value!(self, "icmp eq i{width} {mask}, {ALL}");
+                let write = |mask: String| {
+                    let is_passed_on = &is_passed_on;
+                    move |this: &mut Self| {
+                        (this.is_partial, this.mask) = (mask != ALL, mask);
+                        this.block(is_passed_on);
+                        this.is_partial = false;
+                    }
+                };
+                self.branch(&is_full, write(ALL.into()), write(mask));
+            } else {
+                self.block(&is_passed_on);
             }
-            self.exit(&block.exit);
             open.push(at);
             while let Some(last) = open.pop_if(|last| region.places[*last].end == at + 1) {
                 self.close(last);
@@ -42,10 +52,38 @@ impl Writer<'_> {
         }
     }
 
+    /// Whether the block is worth a copy for when all lanes are active. Before AVX-512, a mask takes
+    /// a register for each that it covers, and some processors are slow to store under one.
+    fn gains_when_full(&self) -> bool {
+        let nodes = &self.region().blocks[self.block].nodes;
+        let is_masked = |&id: &Id| match self.nodes[id].kind {
+            Kind::Load(_) | Kind::Store(_) => !self.shapes[self.nodes[id].args[0]].is_uniform(),
+            Kind::Lanes(operation) => operation == LaneOperation::Shuffle,
+            _ => false,
+        };
+        self.mask != ALL
+            && self.width > 1
+            && self.machine.level < 4
+            && nodes.len() <= MOST_COPIED
+            && nodes.iter().any(is_masked)
+    }
+
+    fn block(&mut self, is_passed_on: &[bool]) {
+        let block = &self.region().blocks[self.block];
+        self.take_parameters();
+        block.nodes.iter().for_each(|&id| self.node(id));
+        for &id in block.parameters.iter().chain(&block.nodes) {
+            if is_passed_on[id] && !self.held.contains_key(&id) {
+                self.keep(Variable::Value(id), self.shapes[id], id);
+            }
+        }
+        self.exit(&block.exit);
+        self.known.clear();
+    }
+
     fn open(&mut self, at: usize) {
         let (number, lanes, mask_type) = (self.number, self.masks.blocks[at], integer(self.width));
         self.block = at;
-        self.known.clear();
         let mut arriving = None;
         if !lanes.is_certain {
             let mask = self.read(Variable::Arriving(number, at), &mask_type);
@@ -200,6 +238,12 @@ impl Writer<'_> {
             self.assign(variable, &wide, &value);
         }
 
+        if self.busy_edges.contains(&(self.block, side)) {
+            let is_any = value!(self, "icmp ne {mask_type} {mask}, 0");
+            let is_busy =
+                value!(self, "or i1 {is_any}, {}", self.read(Variable::Busy, &Type::BOOL));
+            self.assign(Variable::Busy, &Type::BOOL, &is_busy);
+        }
         let lanes = self.masks.blocks[*target];
         let (variable, needs_lanes) = match is_back {
             true => (Variable::Again(number, *target), lanes.thins_out),

@@ -45,6 +45,19 @@ impl Writer<'_> {
         derived.flatten().or_else(|| Some(self.observed_line(id, expected)))
     }
 
+    /// Whether only an overflow could keep a value off its line.
+    pub(super) fn is_nearly_linear(&self, id: Id) -> bool {
+        let node = &self.nodes[id];
+        let is_exact = matches!(
+            node.kind,
+            Kind::Offset(_) | Kind::Cast(..) | Kind::Binary("add" | "sub" | "mul" | "shl", _)
+        );
+        self.shapes[id].stride().is_some()
+            || is_exact
+                && self.known.deferred.contains_key(&id)
+                && node.args.iter().all(|&arg| self.is_nearly_linear(arg))
+    }
+
     /// From the lines of its operands.
     fn derived_line(&mut self, id: Id, precision: Precision) -> Option<Line> {
         let node = &self.nodes[id];
@@ -207,7 +220,7 @@ impl Writer<'_> {
                 }
                 (Kind::Compare(predicate), &[a, b]) if is_deferred => {
                     if let Some(bits) = this.compare_index(predicate, a, b) {
-                        return value!(this, "freeze {ty} {bits}");
+                        return bits;
                     }
                 }
                 _ => {}
@@ -229,7 +242,8 @@ impl Writer<'_> {
         };
         let is_aligned = self.shapes[index].lane_bits(self.width, bits).is_some();
         let (sign, relation) = predicate.split_at(predicate.len() - 2);
-        let [index, limit] = [index, limit].map(|it| self.scalar(it));
+        let [index, limit] =
+            [index, limit].map(|it| value!(self, "freeze i{bits} {}", self.scalar(it)));
         let (lanes, is_inverted) = if sign.is_empty() {
             let lane = self.distance(bits, &index, &limit);
             let lane = value!(self, "call i64 @llvm.umin.i64(i64 {lane}, i64 {})", self.width);
@@ -238,19 +252,32 @@ impl Writer<'_> {
             // Each relation is `index < limit` or `index <= limit`, or the opposite of one.
             let is_inverted = relation.starts_with('g') != is_flipped;
             let is_inclusive = relation.ends_with('e') != is_inverted;
-            let mut lanes = self.lanes_below(bits, sign, is_inclusive, &index, &limit);
-            if !is_aligned {
+            let some = |this: &mut Self| {
+                let lanes = this.lanes_below(bits, sign, is_inclusive, &index, &limit);
+                if is_aligned {
+                    return lanes;
+                }
                 // Past the highest number, the lanes go on from the lowest.
                 let lowest = if sign == "s" { i64::MIN >> (64 - bits) } else { 0 };
                 let wrapped =
-                    self.lanes_below(bits, sign, is_inclusive, &lowest.to_string(), &limit);
+                    this.lanes_below(bits, sign, is_inclusive, &lowest.to_string(), &limit);
                 let last =
-                    self.distance(bits, &index, &wrap(lowest.wrapping_sub(1), bits).to_string());
-                let last = value!(self, "call i64 @llvm.umin.i64(i64 {last}, i64 {})", self.width);
+                    this.distance(bits, &index, &wrap(lowest.wrapping_sub(1), bits).to_string());
+                let last = value!(this, "call i64 @llvm.umin.i64(i64 {last}, i64 {})", this.width);
                 let wrapped =
-                    value!(self, "shl i64 {}, {last}", value!(self, "shl i64 {wrapped}, 1"));
-                lanes = value!(self, "or i64 {lanes}, {wrapped}");
-            }
+                    value!(this, "shl i64 {}, {last}", value!(this, "shl i64 {wrapped}, 1"));
+                value!(this, "or i64 {lanes}, {wrapped}")
+            };
+            // Most chunks are wholly on one side of the limit.
+            let reach = self.width - 1 + u32::from(!is_inclusive);
+            let extend = if sign == "s" { "sext" } else { "zext" };
+            let [first, end] =
+                [&index, &limit].map(|it| value!(self, "{extend} i{bits} {it} to i{}", 2 * bits));
+            let last = value!(self, "add i{} {first}, {reach}", 2 * bits);
+            let are_below = value!(self, "icmp sle i{} {last}, {end}", 2 * bits);
+            let [(all, from_all), (some, from_some)] =
+                self.branch(&are_below, |_| ALL.into(), some);
+            let lanes = value!(self, "phi i64 [{all}, %{from_all}], [{some}, %{from_some}]");
             (lanes, is_inverted)
         };
         let lanes = value!(self, "trunc i64 {lanes} to i{}", self.width);

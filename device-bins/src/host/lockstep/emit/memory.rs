@@ -42,15 +42,19 @@ impl Writer<'_> {
         let is_spread = |stride: u64| {
             stride.is_multiple_of(size) && stride / size <= WIDEST_SPREAD && length(ty) == 1
         };
-        let suits = |stride: i64| {
-            u64::try_from(stride).is_ok_and(|it| it == size || it == 0 || is_spread(it))
+        let is_whole = mask == ALL || self.may_overreach(address, ty);
+        let is_masked = !is_whole && self.has_masked_access(ty);
+        let may_be_full = !self.is_partial;
+        let suits = |stride: i64| match u64::try_from(stride) {
+            Ok(0) => true,
+            Ok(stride) if stride == size && (is_whole || is_masked) => true,
+            Ok(stride) => may_be_full && (stride == size || is_spread(stride)),
+            Err(_) => false,
         };
         let Some(Line { base, stride, mut holds }) = self.address_line(address, ty, suits) else {
             return self.gather(id, align);
         };
-        let is_free = mask == ALL || (stride as u64 == size && self.may_overreach(address, ty));
-        let is_masked = !is_free && stride as u64 == size && self.has_masked_access(ty);
-        if !is_free && !is_masked && stride != 0 {
+        if mask != ALL && stride != 0 && !(stride as u64 == size && (is_whole || is_masked)) {
             let is_full = value!(self, "icmp eq i{} {mask}, {ALL}", self.width);
             holds = self.both(&holds, &is_full);
         }
@@ -69,7 +73,11 @@ impl Writer<'_> {
             1 => value!(this, "load {wide}, ptr {base}, align {}", common_alignment(align, size)),
             spread => this.load_spread(ty, &base, spread),
         };
-        self.usually(&holds, &wide, together, |this| this.gather(id, align))
+        // The loop is less code than a gather.
+        let is_rare = self.is_nearly_linear(address);
+        self.usually(&holds, &wide, together, |this| {
+            if is_rare { this.for_each_lane(id) } else { this.gather(id, align) }
+        })
     }
 
     /// Takes every so many values from two loads, which end at the first lane's and the last's.
@@ -96,9 +104,11 @@ impl Writer<'_> {
             let address = self.scalar(address);
             return self.on_scalars(id, &[address, value], true);
         }
-        let Some(Line { base, mut holds, .. }) =
-            self.address_line(address, ty, |it| it == size as i64)
-        else {
+        let (may_overreach, has_masked) =
+            (self.may_overreach(address, ty), self.has_masked_access(ty));
+        let may_be_one = may_overreach || has_masked || !self.is_partial;
+        let suits = |stride| may_be_one && stride == size as i64;
+        let Some(Line { base, mut holds, .. }) = self.address_line(address, ty, suits) else {
             return self.scatter(id, align);
         };
         let (values, common) = (self.vector(stored), common_alignment(align, size));
@@ -114,7 +124,8 @@ impl Writer<'_> {
             String::new()
         };
         let merged = |this: &mut Self| {
-            let old = value!(this, "load {wide}, {place}");
+            // LLVM would make a masked store of a plain load here.
+            let old = value!(this, "load volatile {wide}, {place}");
             put!(this, "store {wide} {}, {place}", this.blend(ty, &mask, &values, &old));
             String::new()
         };
@@ -123,8 +134,6 @@ impl Writer<'_> {
         } else {
             value!(self, "icmp eq i{} {mask}, {ALL}", self.width)
         };
-        let (may_overreach, has_masked) =
-            (self.may_overreach(address, ty), self.has_masked_access(ty));
         if !may_overreach && !has_masked {
             holds = self.both(&holds, &is_full);
         }
@@ -132,7 +141,7 @@ impl Writer<'_> {
             _ if mask == ALL || (!may_overreach && !has_masked) => whole(this),
             4 if has_masked => masked(this),
             _ if may_overreach => merged(this),
-            // Some processors take ten times as long for a masked store.
+            _ if this.is_partial => masked(this),
             _ => this.usually(&is_full, &Type::Void, whole, masked),
         };
         self.usually(&holds, &Type::Void, together, |this| this.scatter(id, align))

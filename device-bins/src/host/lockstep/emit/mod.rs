@@ -72,6 +72,10 @@ struct Writer<'a> {
     masks: masks::Masks,
     /// An integer with a bit for each active lane. At least one is.
     mask: String,
+    /// Some lane is known to be inactive.
+    is_partial: bool,
+    /// See [`busy_edges`](super::idling::busy_edges).
+    busy_edges: Vec<(usize, usize)>,
     known: values::Known,
     /// The region's inputs that are the same for all chunks.
     held: HashMap<Id, String>,
@@ -84,6 +88,8 @@ enum Variable {
     Alive,
     /// The loop in which the chunk goes on at its next turn.
     Resume,
+    /// Whether the chunk has found anything to do in this region.
+    Busy,
     Value(Id),
     /// What the edges give a parameter.
     Incoming(Id),
@@ -151,6 +157,8 @@ impl<'a> Writer<'a> {
             block: 0,
             masks: masks::Masks::default(),
             mask: String::new(),
+            is_partial: false,
+            busy_edges: Vec::new(),
             known: values::Known::default(),
             held: HashMap::new(),
         }
@@ -165,17 +173,21 @@ impl<'a> Writer<'a> {
         self.code.start("start");
         self.regions(name);
 
-        let (frame, chunks) = (self.frame_bytes.next_multiple_of(64), self.most_chunks());
+        // An odd number of cache lines spreads the frames over the cache's sets.
+        let (frame, chunks) = (self.frame_bytes.next_multiple_of(64) | 64, self.most_chunks());
         let locals = self.plan.kernel.locals.iter().map(|local| local.size * u64::from(self.width));
         if self.takes_turns && (frame + locals.sum::<u64>()) * chunks > MOST_FRAME_BYTES {
             return None;
         }
         let debug = subprogram.filter(|_| self.has_locations).map(|it| format!(" !dbg {it}"));
         let (Code { prologue, body, .. }, debug) = (self.code, debug.unwrap_or_default());
+        // LLVM's generic model takes gathers for slower than scalar loads behind branches.
+        let gathers = if self.machine.level == 3 { r#" "tune-cpu"="skylake""# } else { "" };
+        let attributes = format!(r#""no-trapping-math"="true"{gathers}"#);
         Some(format!(
             "%{name}.frame = type {{ [{frame} x i8] }}
 define internal void @{name}(ptr noalias readonly align {argument_align} dereferenceable({}) %arguments, \
-ptr noalias readonly dereferenceable(64) %span) nounwind uwtable \"no-trapping-math\"=\"true\"{debug} {{
+ptr noalias readonly dereferenceable(64) %span) nounwind uwtable {attributes}{debug} {{
   %frames = alloca [{chunks} x %{name}.frame], align 64
 {prologue}  br label %start
 {body}}}
@@ -211,6 +223,7 @@ ptr noalias readonly dereferenceable(64) %span) nounwind uwtable \"no-trapping-m
         let owner = match variable {
             Variable::Slot(slot) => return !self.is_common(slot),
             Variable::Alive | Variable::Resume => return true,
+            Variable::Busy => return false,
             Variable::Value(id) => home[id],
             Variable::Incoming(id) => region.places[home[id]].parent,
             Variable::Mask(_, block) if region.is_head(block) => region.places[block].parent,

@@ -187,8 +187,24 @@ impl Writer<'_> {
 
     /// A mask as a condition for each element of a widened `ty`, with its type.
     pub(super) fn conditions(&mut self, ty: &Type, mask: &str) -> String {
-        let conditions = value!(self, "bitcast i{0} {mask} to <{0} x i1>", self.width);
-        self.for_elements(ty, conditions)
+        let (count, width, bits) = (length(ty), self.width, ty.scalar().bits());
+        if self.machine.level == 4 || mask == ALL || !matches!(bits, 32 | 64) {
+            let conditions = value!(self, "bitcast i{width} {mask} to <{width} x i1>");
+            return self.for_elements(ty, conditions);
+        }
+        // Without mask registers, LLVM would move the bits of that cast one by one.
+        let (word, all) = (integer(bits), count * u64::from(width));
+        let mask = if bits == width {
+            mask.into()
+        } else {
+            value!(self, "zext i{width} {mask} to {word}")
+        };
+        let wide = Type::Vector(all, word.clone().into());
+        let first = value!(self, "insertelement {wide} poison, {word} {mask}, i32 0");
+        let masks = self.shuffle(&wide, &first, "poison", (0..all).map(|_| 0));
+        let own = constants(&word, (0..all).map(|at| wrap(1 << (at / count), bits)));
+        let bits = value!(self, "and {own}, {masks}");
+        format!("<{all} x i1> {}", value!(self, "icmp eq {own}, {bits}"))
     }
 
     /// Takes `chosen` in the lanes of a mask.
