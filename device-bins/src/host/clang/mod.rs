@@ -28,7 +28,8 @@ use crate::{Error, Job, Language, Optimization, import, parallel};
 use symbols::Symbols;
 
 /// One work-item's code is to be simple, since vectors will be made across work-items. Loops stay
-/// loops or go altogether, and their counters stay narrow.
+/// loops or go altogether, and their counters stay narrow. No value is copied into both arms of a
+/// branch, after which it would seem to differ.
 #[rustfmt::skip]
 const SIMPLIFY: &[&str] = &[
     "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-Wno-pass-failed",
@@ -40,6 +41,8 @@ const SIMPLIFY: &[&str] = &[
     "-mllvm", "-indvars-widen-indvars=false",
     "-mllvm", "-disable-loop-idiom-all",
     "-mllvm", "-jump-threading-threshold=0",
+    "-mllvm", "-enable-pre=false",
+    "-mllvm", "-instcombine-code-sinking=false",
 ];
 /// The vectors have been made by then.
 const FINISH: &[&str] = &["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];

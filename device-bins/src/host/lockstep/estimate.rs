@@ -69,6 +69,8 @@ fn growth(kernel: &Kernel, width: u32, id: Id, given: impl Fn(Id) -> Option<i64>
     match (&node.kind, &args[..]) {
         _ if node.effect() != Effect::None || node.bits().is_none() => None,
         (Kind::Lanes(_), _) => None,
+        // A test of an index mostly marks a border.
+        (Kind::Compare(_), &[Some(_), Some(_)]) => Some(0),
         _ if args.iter().all(|&arg| arg == Some(0)) => Some(0),
         (&Kind::Offset(bytes), &[a, b]) => {
             a?.checked_add(b?.checked_mul(offset_stride(kernel, id, bytes, width))?)
@@ -139,7 +141,7 @@ fn steps(kernel: &Kernel, region: &Region, head: usize) -> Vec<Option<i64>> {
     steps
 }
 
-fn global_address(kernel: &Kernel, id: Id) -> Option<Id> {
+pub fn global_address(kernel: &Kernel, id: Id) -> Option<Id> {
     let Node { kind: Kind::Load(_) | Kind::Store(_), args, .. } = &kernel.nodes[id] else {
         return None;
     };
@@ -160,7 +162,7 @@ pub fn check_gain(kernel: &Kernel, wide: &Version) -> Result<()> {
             let waste =
                 2f64.powi(place.loops.iter().filter(|it| uneven.contains(it)).count() as i32);
             for &id in &block.nodes {
-                let (one, lane) = cost(kernel, wide, id);
+                let (one, lane) = cost(kernel, wide, id, !place.loops.is_empty());
                 alone += rounds * one;
                 together += rounds * waste * lane;
             }
@@ -187,7 +189,7 @@ fn is_uneven(kernel: &Kernel, wide: &Version, number: usize, head: usize) -> boo
 }
 
 /// What a node costs a work-item that runs alone, and one that is a lane, in simple instructions.
-fn cost(kernel: &Kernel, wide: &Version, id: Id) -> (f64, f64) {
+fn cost(kernel: &Kernel, wide: &Version, id: Id, is_in_loop: bool) -> (f64, f64) {
     let node = &kernel.nodes[id];
     let is_call = node.callee().is_some_and(|name| !name.starts_with("llvm."));
     let is_slow = is_call
@@ -210,8 +212,10 @@ fn cost(kernel: &Kernel, wide: &Version, id: Id) -> (f64, f64) {
                 kernel.nodes[node.args.get(1).copied().unwrap_or(id)].ty.stored_size() as i64;
             match wide.strides[node.args[0]] {
                 Some(stride) if stride == 0 || stride == size => 0.25,
-                Some(stride) if (1..=NEAR).contains(&stride) && node.args.len() == 1 => 1.0,
-                _ => 3.5,
+                Some(stride) if (1..=NEAR).contains(&stride) => 2.0,
+                // Alone, a work-item would have had the next round's values in the same cache line.
+                _ if is_in_loop && global_address(kernel, id).is_some() => 10.0,
+                _ => 4.0,
             }
         }
         Kind::Update(_) => one + 3.0,

@@ -80,6 +80,8 @@ pub struct Lockstep {
     versions: Vec<Version>,
     /// For each region, the loops whose rounds the chunks take in turns.
     turns: Vec<Vec<usize>>,
+    /// Whether it asks for a work-item's y or z.
+    has_rows: bool,
     /// Why it does not use vectors. It completes "the kernel ...".
     scalar_because: Option<String>,
 }
@@ -129,7 +131,7 @@ impl Lockstep {
                 Err(reason) => (vec![version(layout, 1)], Some(reason)),
             }
         };
-        Ok(Self { kernel, group, versions, turns, scalar_because })
+        Ok(Self { kernel, group, versions, turns, has_rows, scalar_because })
     }
 
     /// What it does, or why it does no better, for people to read.

@@ -234,10 +234,13 @@ impl Writer<'_> {
         self.resize("zext", &ty, &I32, count)
     }
 
-    /// What [`in_lane`](Self::in_lane) needs: the base, or else a buffer with every lane's value.
+    /// What [`in_lane`](Self::in_lane) needs: the base, or a buffer with every lane's value, or
+    /// nothing where that is quickly computed.
     fn lay_out(&mut self, id: Id, position: usize) -> String {
         if self.shapes[id].stride().is_some() {
             return self.scalar(id);
+        } else if self.is_nearly_linear(id) {
+            return String::new();
         }
         let ty = &self.nodes[id].ty;
         let (buffer, lanes) = (self.buffer(&format!("operand {position}"), ty), self.vector(id));
@@ -268,6 +271,14 @@ impl Writer<'_> {
                     }
                     _ => value!(self, "add i{bits} {laid_out}, {step}"),
                 }
+            }
+            _ if self.is_nearly_linear(id) => {
+                let mut args = Vec::new();
+                for &arg in &node.args {
+                    let base = self.lay_out(arg, 0);
+                    args.push(self.in_lane(arg, &base, lane));
+                }
+                self.on_scalars(id, &args, false)
             }
             _ => {
                 let stored = padded(&node.ty);

@@ -11,6 +11,9 @@ use crate::ir::{Scalar, Type};
 const MOST_IN_GROUP: u64 = 1024;
 const MOST_IN_ROW: u64 = 4096;
 
+/// Each round of a turn is a stream of addresses for the processor to follow.
+pub const ROUNDS_IN_A_TURN: u32 = 4;
+
 /// Where `struct __offload_span` has its members.
 const GROUPS: usize = 0;
 const GROUP_SIZE: usize = 12;
@@ -146,6 +149,7 @@ impl Writer<'_> {
         if !self.turns().is_empty() {
             let resume = self.read(Variable::Resume, &I32);
             let resume = value!(self, "select i1 {is_first}, i32 0, i32 {resume}");
+            self.assign(Variable::Rounds, &I32, &ROUNDS_IN_A_TURN.to_string());
             let cases =
                 self.turns().iter().map(|it| format!(" i32 {it}, label %head{number}.{it}"));
             let cases: String = cases.collect();
@@ -177,8 +181,12 @@ impl Writer<'_> {
         }
     }
 
-    /// Lets the next chunk run. This one goes on with another round of the loop.
-    pub(super) fn end_turn(&mut self, head: usize) {
+    /// Goes round a loop again, but lets the other chunks run first if this one's turn is over.
+    pub(super) fn end_round(&mut self, head: usize) {
+        let left = value!(self, "sub i32 {}, 1", self.read(Variable::Rounds, &I32));
+        self.assign(Variable::Rounds, &I32, &left);
+        let is_over = value!(self, "icmp eq i32 {left}, 0");
+        self.code.require(&is_over, &format!("head{}.{head}", self.number));
         self.assign(Variable::Resume, &I32, &head.to_string());
         put!(self, "store i1 true, ptr {}", self.wants_turn());
         self.code.jump(&format!("next{}", self.number));

@@ -5,6 +5,7 @@
 
 use super::code::{integer, put, value, widened};
 use super::masks::ALL;
+use super::values::Form;
 use super::{Variable, Writer};
 use crate::host::lockstep::graph::{Edge, Exit, Id, Kind, LaneOperation};
 use crate::host::lockstep::shape::Shape;
@@ -111,7 +112,7 @@ impl Writer<'_> {
                 self.assign(Variable::Mask(number, at), &mask_type, &again);
             }
             match self.turns().contains(&at) {
-                true => self.end_turn(at),
+                true => self.end_round(at),
                 false => self.code.jump(&format!("head{number}.{at}")),
             }
             self.code.start(&end);
@@ -138,12 +139,13 @@ impl Writer<'_> {
             self.assign(Variable::Arriving(self.number, at), &integer(self.width), "0");
         }
         // What an earlier round or chunk left there need not be kept.
-        for &id in self.region().blocks[at]
-            .parameters
-            .iter()
-            .filter(|&&id| self.shapes[id] == Shape::Varying)
-        {
-            self.assign(Variable::Incoming(id), &widened(&self.nodes[id].ty, self.width), "poison");
+        for &id in &self.region().blocks[at].parameters {
+            let nothing = match self.stored_form(self.shapes[id], id) {
+                Form::Scalar => continue,
+                Form::Vector => "poison",
+                Form::Bits => "0",
+            };
+            self.assign(Variable::Incoming(id), &self.stored_type(Shape::Varying, id), nothing);
         }
     }
 
@@ -156,18 +158,37 @@ impl Writer<'_> {
                 _ => Variable::Incoming(id),
             };
             let value = self.read(variable, &self.stored_type(self.shapes[id], id));
-            self.define(id, value);
+            self.define(self.stored_form(self.shapes[id], id), id, value);
         }
     }
 
-    /// What a variable of some shape is, for values like `id`.
-    pub(super) fn stored_type(&self, shape: Shape, id: Id) -> Type {
-        let ty = &self.nodes[id].ty;
-        if shape == Shape::Varying { widened(ty, self.width) } else { ty.clone() }
+    /// How a variable of some shape holds values like `id`.
+    pub(super) fn stored_form(&self, shape: Shape, id: Id) -> Form {
+        match shape {
+            Shape::Varying if self.nodes[id].ty == Type::BOOL => Form::Bits,
+            Shape::Varying => Form::Vector,
+            _ => Form::Scalar,
+        }
+    }
+
+    fn stored_type(&self, shape: Shape, id: Id) -> Type {
+        match self.stored_form(shape, id) {
+            Form::Scalar => self.nodes[id].ty.clone(),
+            Form::Vector => widened(&self.nodes[id].ty, self.width),
+            Form::Bits => integer(self.width),
+        }
+    }
+
+    fn for_storing(&mut self, shape: Shape, id: Id) -> String {
+        match self.stored_form(shape, id) {
+            Form::Scalar => self.scalar(id),
+            Form::Vector => self.vector(id),
+            Form::Bits => self.bits(id),
+        }
     }
 
     fn keep(&mut self, variable: Variable, shape: Shape, id: Id) {
-        let value = if shape == Shape::Varying { self.vector(id) } else { self.scalar(id) };
+        let value = self.for_storing(shape, id);
         self.assign(variable, &self.stored_type(shape, id), &value);
     }
 
@@ -230,10 +251,14 @@ impl Writer<'_> {
                 continue;
             }
             let (ty, wide) = (&self.nodes[arg].ty, self.stored_type(shape, arg));
-            let mut value = if is_undefined { "zeroinitializer".into() } else { self.vector(arg) };
+            let mut value =
+                if is_undefined { "zeroinitializer".into() } else { self.for_storing(shape, arg) };
             if is_shared {
                 let others = self.read(variable, &wide);
-                value = self.blend(ty, mask, &value, &others);
+                value = match self.stored_form(shape, arg) {
+                    Form::Bits => self.blend_bits(mask, &value, &others),
+                    _ => self.blend(ty, mask, &value, &others),
+                };
             }
             self.assign(variable, &wide, &value);
         }

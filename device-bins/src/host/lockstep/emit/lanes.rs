@@ -63,7 +63,7 @@ impl Writer<'_> {
             let lanes = value!(self, "freeze {WORDS} {}", self.vector(source));
             let lanes = value!(self, "and {WORDS} {lanes}, splat (i32 31)");
             let places = value!(self, "getelementptr i32, ptr {buffer}, {WORDS} {lanes}");
-            let all = self.conditions(&I32, ALL);
+            let all = self.mask_operand(&I32, ALL);
             value!(
                 self,
                 "call {WORDS} @llvm.masked.gather.v32i32.v32p0(<32 x ptr> {places}, i32 4, {all}, {WORDS} poison)"

@@ -1,11 +1,11 @@
 //! Works on whole ranges of lanes with scalars: finds the addresses that lie on a line, and the
 //! lanes that pass a test of their index.
 
-use super::Writer;
 use super::code::{integer, value, widened};
 use super::masks::ALL;
 use super::values::Form;
-use crate::host::lockstep::graph::{Id, Kind, Node, wrap};
+use super::{Variable, Writer};
+use crate::host::lockstep::graph::{I64, Id, Kind, Node, wrap};
 use crate::host::lockstep::shape::offset_stride;
 use crate::ir::Type;
 
@@ -205,18 +205,15 @@ impl Writer<'_> {
                 return value!(this, "sext i1 {condition} to {ty}");
             }
             match (&node.kind, &node.args[..]) {
+                _ if this.plan.kernel.home[id] != this.block => {
+                    return this.read(Variable::Value(id), &ty);
+                }
                 (Kind::Binary(opcode @ ("and" | "or" | "xor"), _), &[a, b]) if is_deferred => {
                     return value!(this, "{opcode} {ty} {}, {}", this.bits(a), this.bits(b));
                 }
                 (Kind::Select, &[choice, a, b]) if is_deferred => {
                     let [choice, a, b] = [choice, a, b].map(|it| this.bits(it));
-                    let others =
-                        value!(this, "and {ty} {}, {b}", value!(this, "xor {ty} {choice}, -1"));
-                    return value!(
-                        this,
-                        "or {ty} {}, {others}",
-                        value!(this, "and {ty} {choice}, {a}")
-                    );
+                    return this.blend_bits(&choice, &a, &b);
                 }
                 (Kind::Compare(predicate), &[a, b]) if is_deferred => {
                     if let Some(bits) = this.compare_index(predicate, a, b) {
@@ -259,14 +256,24 @@ impl Writer<'_> {
                 }
                 // Past the highest number, the lanes go on from the lowest.
                 let lowest = if sign == "s" { i64::MIN >> (64 - bits) } else { 0 };
-                let wrapped =
-                    this.lanes_below(bits, sign, is_inclusive, &lowest.to_string(), &limit);
                 let last =
                     this.distance(bits, &index, &wrap(lowest.wrapping_sub(1), bits).to_string());
-                let last = value!(this, "call i64 @llvm.umin.i64(i64 {last}, i64 {})", this.width);
-                let wrapped =
-                    value!(this, "shl i64 {}, {last}", value!(this, "shl i64 {wrapped}, 1"));
-                value!(this, "or i64 {lanes}, {wrapped}")
+                let stays = value!(this, "icmp uge i64 {last}, {}", this.width);
+                this.usually(
+                    &stays,
+                    &I64,
+                    |_| lanes.clone(),
+                    |this| {
+                        let wrapped =
+                            this.lanes_below(bits, sign, is_inclusive, &lowest.to_string(), &limit);
+                        let wrapped = value!(
+                            this,
+                            "shl i64 {}, {last}",
+                            value!(this, "shl i64 {wrapped}, 1")
+                        );
+                        value!(this, "or i64 {lanes}, {wrapped}")
+                    },
+                )
             };
             // Most chunks are wholly on one side of the limit.
             let reach = self.width - 1 + u32::from(!is_inclusive);

@@ -8,8 +8,9 @@ use crate::host::lockstep::graph::{I32, Id, Kind, POINTER, root};
 use crate::host::lockstep::shape::offset_stride;
 use crate::ir::Type;
 
-/// Lanes up to this many values apart are loaded with the gaps between them.
-const WIDEST_SPREAD: u64 = 4;
+/// Lanes up to this many values and bytes apart are loaded with the gaps between them.
+const WIDEST_SPREAD: u64 = 8;
+const WIDEST_STRIDE: u64 = 32;
 
 impl Writer<'_> {
     /// Whole vectors reach past the ends of a variable, so LLVM must not know which it is.
@@ -40,7 +41,7 @@ impl Writer<'_> {
         let (ty, address) = (&self.nodes[id].ty, self.nodes[id].args[0]);
         let (wide, size, mask) = (widened(ty, self.width), ty.stored_size(), self.mask.clone());
         let is_spread = |stride: u64| {
-            stride.is_multiple_of(size) && stride / size <= WIDEST_SPREAD && length(ty) == 1
+            stride.is_multiple_of(size) && stride / size <= WIDEST_SPREAD && stride <= WIDEST_STRIDE
         };
         let is_whole = mask == ALL || self.may_overreach(address, ty);
         let is_masked = !is_whole && self.has_masked_access(ty);
@@ -58,6 +59,9 @@ impl Writer<'_> {
             let is_full = value!(self, "icmp eq i{} {mask}, {ALL}", self.width);
             holds = self.both(&holds, &is_full);
         }
+        if stride != 0 {
+            self.prefetch(id, &base, stride as u64 * u64::from(self.width));
+        }
         let together = |this: &mut Self| match stride as u64 / size {
             0 => {
                 let value = value!(this, "load {ty}, ptr {base}, align {align}");
@@ -68,7 +72,7 @@ impl Writer<'_> {
                 "call {wide} @llvm.masked.load.{}.p0(ptr {base}, i32 {}, {}, {wide} zeroinitializer)",
                 mangled(&wide),
                 common_alignment(align, size),
-                this.conditions(ty, &mask)
+                this.mask_operand(ty, &mask)
             ),
             1 => value!(this, "load {wide}, ptr {base}, align {}", common_alignment(align, size)),
             spread => this.load_spread(ty, &base, spread),
@@ -82,15 +86,18 @@ impl Writer<'_> {
 
     /// Takes every so many values from two loads, which end at the first lane's and the last's.
     fn load_spread(&mut self, ty: &Type, base: &str, spread: u64) -> String {
-        let width = u64::from(self.width);
+        let (width, count) = (u64::from(self.width), length(ty));
         let (half, skipped) = (width * spread / 2, spread - 1);
-        let part = Type::Vector(half, element(ty).clone().into());
-        let middle =
-            value!(self, "getelementptr {}, ptr {base}, i64 {}", element(ty), half - skipped);
+        let part = Type::Vector(half * count, element(ty).clone().into());
+        let middle = value!(
+            self,
+            "getelementptr i8, ptr {base}, i64 {}",
+            (half - skipped) * ty.stored_size()
+        );
         let [low, high] = [base, &middle].map(|at| value!(self, "load {part}, ptr {at}, align 1"));
-        let picks =
+        let places =
             (0..width).map(|lane| lane * spread + if lane < width / 2 { 0 } else { skipped });
-        self.shuffle(&part, &low, &high, picks)
+        self.shuffle(&part, &low, &high, places.flat_map(|at| at * count..(at + 1) * count))
     }
 
     pub(super) fn store(&mut self, id: Id, align: u64) -> String {
@@ -107,16 +114,22 @@ impl Writer<'_> {
         let (may_overreach, has_masked) =
             (self.may_overreach(address, ty), self.has_masked_access(ty));
         let may_be_one = may_overreach || has_masked || !self.is_partial;
-        let suits = |stride| may_be_one && stride == size as i64;
-        let Some(Line { base, mut holds, .. }) = self.address_line(address, ty, suits) else {
+        let suits =
+            |stride| if stride == size as i64 { may_be_one } else { mask == ALL && stride != 0 };
+        let Some(Line { base, stride, mut holds }) = self.address_line(address, ty, suits) else {
             return self.scatter(id, align);
         };
         let (values, common) = (self.vector(stored), common_alignment(align, size));
+        if stride != size as i64 {
+            let apart = |this: &mut Self| this.store_apart(ty, &values, &base, stride, align);
+            return self.usually(&holds, &Type::Void, apart, |this| this.for_each_lane(id));
+        }
+        self.prefetch(id, &base, size * u64::from(self.width));
         let place = format!("ptr {base}, align {common}");
         let whole =
             |this: &mut Self| this.result(&Type::Void, &format!("store {wide} {values}, {place}"));
         let masked = |this: &mut Self| {
-            let (name, lanes) = (mangled(&wide), this.conditions(ty, &mask));
+            let (name, lanes) = (mangled(&wide), this.mask_operand(ty, &mask));
             put!(
                 this,
                 "call void @llvm.masked.store.{name}.p0({wide} {values}, ptr {base}, i32 {common}, {lanes})"
@@ -145,6 +158,33 @@ impl Writer<'_> {
             _ => this.usually(&is_full, &Type::Void, whole, masked),
         };
         self.usually(&holds, &Type::Void, together, |this| this.scatter(id, align))
+    }
+
+    /// Stores every lane's value by itself, without a loop.
+    fn store_apart(
+        &mut self,
+        ty: &Type,
+        values: &str,
+        base: &str,
+        stride: i64,
+        align: u64,
+    ) -> String {
+        let (wide, count) = (widened(ty, self.width), length(ty));
+        for lane in 0..u64::from(self.width) {
+            let value = match ty {
+                Type::Vector(..) => {
+                    self.shuffle(&wide, values, "poison", lane * count..(lane + 1) * count)
+                }
+                _ => value!(self, "extractelement {wide} {values}, i64 {lane}"),
+            };
+            let place = value!(
+                self,
+                "getelementptr i8, ptr {base}, i64 {}",
+                stride.wrapping_mul(lane as i64)
+            );
+            put!(self, "store {ty} {value}, ptr {place}, align {align}");
+        }
+        String::new()
     }
 
     /// The line of an address, if its stride is one that `suits`.
@@ -219,7 +259,7 @@ impl Writer<'_> {
             "call {wide} @llvm.masked.gather.{}.v{width}p0({}, i32 {align}, {}, {wide} zeroinitializer)",
             mangled(&wide),
             self.addresses(address),
-            self.conditions(ty, &self.mask.clone())
+            self.mask_operand(ty, &self.mask.clone())
         )
     }
 
@@ -228,7 +268,7 @@ impl Writer<'_> {
             unreachable!("a store has two operands")
         };
         let ty = &self.nodes[stored].ty;
-        if self.machine.level < 4 || !self.has_gather(ty) {
+        if self.machine.level < 4 || !self.has_gather(ty) || self.is_nearly_linear(address) {
             return self.for_each_lane(id);
         }
         let (wide, width) = (widened(ty, self.width), self.width);
@@ -238,7 +278,7 @@ impl Writer<'_> {
             mangled(&wide),
             self.vector(stored),
             self.addresses(address),
-            self.conditions(ty, &self.mask.clone())
+            self.mask_operand(ty, &self.mask.clone())
         );
         String::new()
     }

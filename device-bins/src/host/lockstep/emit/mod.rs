@@ -13,6 +13,7 @@ mod lines;
 mod masks;
 mod math;
 mod memory;
+mod prefetch;
 mod values;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -90,6 +91,9 @@ enum Variable {
     Resume,
     /// Whether the chunk has found anything to do in this region.
     Busy,
+    /// The rounds that are left of its turn, and the address that an access had in the last round.
+    Rounds,
+    Previous(Id),
     Value(Id),
     /// What the edges give a parameter.
     Incoming(Id),
@@ -222,8 +226,8 @@ ptr noalias readonly dereferenceable(64) %span) nounwind uwtable {attributes}{de
         let (region, home) = (self.region(), &self.plan.kernel.home);
         let owner = match variable {
             Variable::Slot(slot) => return !self.is_common(slot),
-            Variable::Alive | Variable::Resume => return true,
-            Variable::Busy => return false,
+            Variable::Alive | Variable::Resume | Variable::Previous(_) => return true,
+            Variable::Busy | Variable::Rounds => return false,
             Variable::Value(id) => home[id],
             Variable::Incoming(id) => region.places[home[id]].parent,
             Variable::Mask(_, block) if region.is_head(block) => region.places[block].parent,

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::code::{constants, element, integer, length, made_of, put, value, widened};
 use super::masks::ALL;
 use super::{Variable, Writer};
-use crate::host::lockstep::graph::{Id, Kind, Node, POINTER, wrap};
+use crate::host::lockstep::graph::{I32, Id, Kind, Node, POINTER, wrap};
 use crate::host::lockstep::shape::{Shape, offset_stride};
 use crate::ir::{Scalar, Type};
 
@@ -72,11 +72,10 @@ impl Writer<'_> {
             Kind::Other(other) => self.other(id, other),
             _ => self.on_vectors(id),
         };
-        self.define(id, value);
+        self.define(if is_varying { Form::Vector } else { Form::Scalar }, id, value);
     }
 
-    pub(super) fn define(&mut self, id: Id, value: String) {
-        let form = if self.shapes[id] == Shape::Varying { Form::Vector } else { Form::Scalar };
+    pub(super) fn define(&mut self, form: Form, id: Id, value: String) {
         self.known.values.insert((form, id), value);
     }
 
@@ -127,6 +126,10 @@ impl Writer<'_> {
                 }
                 (None, &Kind::Query(_, axis)) => this.item_ids(axis),
                 _ if this.known.deferred.contains_key(&id) => this.on_vectors(id),
+                _ if node.ty == Type::BOOL => {
+                    let bits = this.bits(id);
+                    this.conditions(&I32, &bits)
+                }
                 _ => this.read(Variable::Value(id), &widened(&node.ty, this.width)),
             }
         })
@@ -174,18 +177,17 @@ impl Writer<'_> {
         value!(self, "shufflevector {ty} {a}, {ty} {b}, {}", constants("i32", picks))
     }
 
-    /// From a condition for each lane, makes one for each element of a widened `ty`, with its type.
+    /// From a condition for each lane, makes one for each element of a widened `ty`.
     fn for_elements(&mut self, ty: &Type, conditions: String) -> String {
         let (count, width) = (length(ty), u64::from(self.width));
         let picks = (0..count * width).map(|at| at / count);
-        let all = match count {
+        match count {
             1 => conditions,
             _ => self.shuffle(&widened(&Type::BOOL, self.width), &conditions, "poison", picks),
-        };
-        format!("<{} x i1> {all}", count * width)
+        }
     }
 
-    /// A mask as a condition for each element of a widened `ty`, with its type.
+    /// A mask as a condition for each element of a widened `ty`.
     pub(super) fn conditions(&mut self, ty: &Type, mask: &str) -> String {
         let (count, width, bits) = (length(ty), self.width, ty.scalar().bits());
         if self.machine.level == 4 || mask == ALL || !matches!(bits, 32 | 64) {
@@ -204,7 +206,18 @@ impl Writer<'_> {
         let masks = self.shuffle(&wide, &first, "poison", (0..all).map(|_| 0));
         let own = constants(&word, (0..all).map(|at| wrap(1 << (at / count), bits)));
         let bits = value!(self, "and {own}, {masks}");
-        format!("<{all} x i1> {}", value!(self, "icmp eq {own}, {bits}"))
+        value!(self, "icmp eq {own}, {bits}")
+    }
+
+    /// The same, as an operand with its type.
+    pub(super) fn mask_operand(&mut self, ty: &Type, mask: &str) -> String {
+        format!("{} {}", made_of(&widened(ty, self.width), Type::BOOL), self.conditions(ty, mask))
+    }
+
+    pub(super) fn blend_bits(&mut self, mask: &str, chosen: &str, others: &str) -> String {
+        let ty = integer(self.width);
+        let others = value!(self, "and {ty} {}, {others}", value!(self, "xor {ty} {mask}, -1"));
+        value!(self, "or {ty} {}, {others}", value!(self, "and {ty} {mask}, {chosen}"))
     }
 
     /// Takes `chosen` in the lanes of a mask.
@@ -213,7 +226,7 @@ impl Writer<'_> {
             return chosen.into();
         }
         let wide = widened(ty, self.width);
-        value!(self, "select {}, {wide} {chosen}, {wide} {others}", self.conditions(ty, mask))
+        value!(self, "select {}, {wide} {chosen}, {wide} {others}", self.mask_operand(ty, mask))
     }
 
     /// Runs a node once. Unless `is_real`, the operands may belong to no work-item, and what the
@@ -274,7 +287,13 @@ impl Writer<'_> {
             && types[0] != Type::BOOL
         {
             let conditions = self.for_elements(&node.ty, args[0].clone());
-            return value!(self, "select {conditions}, {wide} {}, {wide} {}", args[1], args[2]);
+            return value!(
+                self,
+                "select {} {conditions}, {wide} {}, {wide} {}",
+                made_of(&wide, Type::BOOL),
+                args[1],
+                args[2]
+            );
         }
         let instruction = self.arithmetic(id, &types, &wide, &args, false);
         self.code.value(&instruction)
