@@ -52,7 +52,7 @@ pub unsafe fn run(
             work(&mut || groups.take());
         });
     } else {
-        pool.share(groups, |claims| work(&mut || claims.next()));
+        pool.share(groups, |mut claims| work(&mut || claims.next()));
     }
     if kernel.prints {
         // SAFETY: the C library keeps its standard output valid.

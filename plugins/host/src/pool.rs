@@ -22,6 +22,9 @@ use crate::{faults, lock};
 /// Work that ends sooner than this is cheaper alone than shared.
 const BEFORE_JOINING: Duration = Duration::from_micros(2);
 
+/// Further threads start on shares that others have too.
+const MOST_SHARES: usize = 32;
+
 pub struct Pool(Arc<Shared>);
 
 struct Shared {
@@ -51,7 +54,8 @@ struct Offer {
 }
 
 struct Job<'a> {
-    task: &'a (dyn Fn() + Sync),
+    /// Takes the thread's seat: 0 for the caller, and for a helper always the same.
+    task: &'a (dyn Fn(usize) + Sync),
     helping: AtomicUsize,
 }
 
@@ -68,13 +72,13 @@ impl Pool {
 
     /// Has this thread and any free helpers call `task`, which claims ranges of `0..units` until
     /// none are left. It returns when all calls have.
-    pub fn share(&self, units: u64, task: impl Fn(&Claims) + Sync) {
+    pub fn share(&self, units: u64, task: impl Fn(Claims) + Sync) {
         let threads = units.min(self.0.cores as u64);
-        let claims = Claims { next: AtomicU64::new(0), units, threads };
+        let shares = Shares::new(units, threads);
         if threads <= 1 {
-            return task(&claims);
+            return task(shares.claims(0));
         }
-        let job = Job { task: &|| task(&claims), helping: AtomicUsize::new(0) };
+        let job = Job { task: &|seat| task(shares.claims(seat)), helping: AtomicUsize::new(0) };
         let mut state = lock(&self.0.state);
         state.last_id += 1;
         let _listing = Listing { shared: &self.0, id: state.last_id, job: &job };
@@ -84,7 +88,7 @@ impl Pool {
         self.0.newest.store(offer.id, Ordering::Relaxed);
         state.offers.push(offer);
         self.0.recruit(state);
-        (job.task)();
+        (job.task)(0);
     }
 }
 
@@ -133,9 +137,10 @@ impl Shared {
         let woken = wanted.min(state.sleeping_helpers);
         for _ in woken..wanted {
             if state.threads.len() + 1 < self.cores {
-                let shared = self.clone();
+                let (shared, seat) = (self.clone(), state.threads.len() + 1);
                 let builder = std::thread::Builder::new().name("offload-cpu".into());
-                let thread = faults::with_signals_blocked(|| builder.spawn(move || shared.help()));
+                let thread =
+                    faults::with_signals_blocked(|| builder.spawn(move || shared.help(seat)));
                 state.threads.extend(thread.ok());
             }
         }
@@ -143,7 +148,7 @@ impl Shared {
         (0..woken).for_each(|_| self.offered.notify_one());
     }
 
-    fn help(self: Arc<Self>) {
+    fn help(self: Arc<Self>, seat: usize) {
         let newest = || self.newest.load(Ordering::Relaxed);
         let lasting_offer = || {
             let id = newest();
@@ -170,7 +175,7 @@ impl Shared {
             }
             job.helping.fetch_add(1, Ordering::Relaxed);
             self.recruit(state);
-            (job.task)();
+            (job.task)(seat);
             // The task returns only when nothing is left to claim.
             let mut state = lock(&self.state);
             self.unlist(&mut state, id);
@@ -181,20 +186,65 @@ impl Shared {
     }
 }
 
-/// Hands out `0..units` in rising order, in ranges that shrink so that all threads end together.
-pub struct Claims {
-    next: AtomicU64,
+/// Divides `0..units` evenly. A thread starts on the same share each time, so that launch after
+/// launch it finds its part of an array in its own cache.
+struct Shares {
+    /// How much of each share has been claimed.
+    claimed: [AtomicU64; MOST_SHARES],
     units: u64,
-    threads: u64,
+    count: usize,
+    /// A claim takes one of this many parts of what is left, so that all threads end together.
+    parts: u64,
 }
 
-impl Claims {
-    pub fn next(&self) -> Option<Range<u64>> {
-        let parts = if self.threads == 1 { 1 } else { 4 * self.threads };
-        let end = |start: u64| start + (self.units - start).div_ceil(parts);
-        let advance = |start| (start < self.units).then(|| end(start));
-        let start = self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()?;
-        Some(start..end(start))
+impl Shares {
+    fn new(units: u64, threads: u64) -> Self {
+        let count = threads.clamp(1, MOST_SHARES as u64);
+        let parts = if threads <= 1 { 1 } else { 4 * threads.div_ceil(count) };
+        Self {
+            claimed: [const { AtomicU64::new(0) }; MOST_SHARES],
+            units,
+            count: count as usize,
+            parts,
+        }
+    }
+
+    fn claims(&self, seat: usize) -> Claims<'_> {
+        Claims { shares: self, own: seat % self.count, passed: 0 }
+    }
+
+    fn claim(&self, share: usize) -> Option<Range<u64>> {
+        let bound =
+            |share: usize| (u128::from(self.units) * share as u128 / self.count as u128) as u64;
+        let (start, length) = (bound(share), bound(share + 1) - bound(share));
+        let after = |done: u64| done + (length - done).div_ceil(self.parts);
+        let advance = |done| (done < length).then(|| after(done));
+        let done =
+            self.claimed[share].fetch_update(Ordering::Relaxed, Ordering::Relaxed, advance).ok()?;
+        Some(start + done..start + after(done))
+    }
+}
+
+/// One thread's ranges: from its own share, and then from each that follows. The caller thus goes in
+/// rising order, and a unit that waits for an earlier one never waits in vain.
+pub struct Claims<'a> {
+    shares: &'a Shares,
+    own: usize,
+    /// How many shares it has found empty.
+    passed: usize,
+}
+
+impl Iterator for Claims<'_> {
+    type Item = Range<u64>;
+
+    fn next(&mut self) -> Option<Range<u64>> {
+        while self.passed < self.shares.count {
+            match self.shares.claim((self.own + self.passed) % self.shares.count) {
+                None => self.passed += 1,
+                claimed => return claimed,
+            }
+        }
+        None
     }
 }
 
@@ -209,7 +259,7 @@ mod tests {
             for units in (1..3000).step_by(37) {
                 let visits: Vec<_> = (0..units).map(|_| AtomicUsize::new(0)).collect();
                 pool.share(units, |claims| {
-                    for unit in std::iter::from_fn(|| claims.next()).flatten() {
+                    for unit in claims.flatten() {
                         visits[unit as usize].fetch_add(1, Ordering::Relaxed);
                     }
                 });

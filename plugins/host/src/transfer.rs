@@ -65,7 +65,7 @@ fn for_each_piece(pool: &Pool, extent: Extent, piece: impl Fn(usize, Range<usize
     let units = (extent.bytes() / UNIT).max(1) as u64;
     let offset = |unit| if unit == units { extent.bytes() } else { unit as usize * UNIT };
     pool.share(units, |claims| {
-        while let Some(claimed) = claims.next() {
+        for claimed in claims {
             let start = offset(claimed.start);
             let mut left = offset(claimed.end) - start;
             let (mut row, mut column) = (start / width, start % width);

@@ -1,5 +1,7 @@
 //! Guesses that decide how fast a kernel is, and never what it computes.
 
+use std::collections::HashSet;
+
 use super::Version;
 use super::divergence::Divergence;
 use super::emit::is_elementwise;
@@ -158,13 +160,28 @@ pub fn check_gain(kernel: &Kernel, wide: &Version) -> Result<()> {
         let uneven: Vec<_> =
             region.heads().filter(|&head| is_uneven(kernel, wide, number, head)).collect();
         for (block, place) in region.blocks.iter().zip(&region.places) {
+            let mut changing = HashSet::new();
             let rounds = ROUNDS.powi(place.loops.len().min(8) as i32);
             let waste =
                 2f64.powi(place.loops.iter().filter(|it| uneven.contains(it)).count() as i32);
             for &id in &block.nodes {
                 let (one, lane) = cost(kernel, wide, id, !place.loops.is_empty());
-                alone += rounds * one;
-                together += rounds * waste * lane;
+                // LLVM computes before the loop what is the same in each round.
+                let node = &kernel.nodes[id];
+                let is_in_loop =
+                    |arg: Id| place.loops.last().is_some_and(|&head| kernel.home[arg] >= head);
+                let changes = |&arg: &Id| match block.nodes.binary_search(&arg).is_ok() {
+                    true => changing.contains(&arg),
+                    false => !kernel.nodes[arg].is_leaf() && is_in_loop(arg),
+                };
+                if place.loops.is_empty()
+                    || node.effect() != Effect::None
+                    || node.args.iter().any(changes)
+                {
+                    changing.insert(id);
+                    alone += rounds * one;
+                    together += rounds * waste * lane;
+                }
             }
             alone += rounds;
             together += rounds * waste * 0.25;
