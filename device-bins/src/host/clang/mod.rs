@@ -66,6 +66,7 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
     let flags: Vec<_> = SIMPLIFY.iter().filter(|_| optimizes).map(OsString::from).collect();
     let text =
         front.optimize(&edits::before_optimizing(&text, &symbols, &outlines, optimizes), &flags)?;
+    let text = front::floats::in_hexadecimal(&text);
     let symbols = Symbols::new(&text);
     let module = Module::parse(&text, Types::All).map_err(|cause| job.failed(cause))?;
     let plan = |(number, found)| plan(&module, &symbols, number, found, optimizes);

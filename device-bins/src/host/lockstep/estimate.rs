@@ -100,9 +100,16 @@ fn growth(kernel: &Kernel, width: u32, id: Id, given: impl Fn(Id) -> Option<i64>
     }
 }
 
+/// A loop in which a chunk runs some rounds, and then lets the next one follow.
+#[derive(Clone, Copy)]
+pub struct Turns {
+    pub head: usize,
+    pub rounds: u32,
+}
+
 /// The loops that jump far through memory in each round, while neighbouring work-items stay close.
-/// Caches do better if each chunk runs a round or so, and then lets the next one follow.
-pub fn turns(kernel: &Kernel, wide: &Version) -> Vec<Vec<usize>> {
+/// A chunk that went through them alone would use a sliver of each page.
+pub fn turns(kernel: &Kernel, wide: &Version) -> Vec<Vec<Turns>> {
     let jumps = |region: &Region, head: usize| {
         let steps = steps(kernel, region, head);
         region.nodes_in(region.span(head)).any(|id| {
@@ -117,7 +124,24 @@ pub fn turns(kernel: &Kernel, wide: &Version) -> Vec<Vec<usize>> {
             })
         })
     };
-    let turns = |region: &Region| region.heads().filter(|&head| jumps(region, head)).collect();
+    let turns = |region: &Region| {
+        let asks = |head: usize, query: Query| {
+            let mut operands =
+                region.nodes_in(region.span(head)).flat_map(|id| &kernel.nodes[id].args);
+            operands.any(
+                |&arg| matches!(kernel.nodes[arg].kind, Kind::Query(asked, _) if asked == query),
+            )
+        };
+        let rounds = |head| match [Query::Groups, Query::GroupSize].map(|query| asks(head, query)) {
+            // A step of a whole grid comes back to nothing, and each round is one more stream to follow.
+            [true, _] => Some(4),
+            // A step of one group stays within the caches.
+            [false, true] => None,
+            [false, false] => Some(32),
+        };
+        let jumping = region.heads().filter(|&head| jumps(region, head));
+        jumping.filter_map(|head| Some(Turns { head, rounds: rounds(head)? })).collect()
+    };
     kernel.regions.iter().map(turns).collect()
 }
 
@@ -232,7 +256,8 @@ fn cost(kernel: &Kernel, wide: &Version, id: Id, is_in_loop: bool) -> (f64, f64)
                 Some(stride) if (1..=NEAR).contains(&stride) => 2.0,
                 // Alone, a work-item would have had the next round's values in the same cache line.
                 _ if is_in_loop && global_address(kernel, id).is_some() => 10.0,
-                _ => 4.0,
+                _ if node.args.len() == 1 => 5.0,
+                _ => 7.0,
             }
         }
         Kind::Update(_) => one + 3.0,

@@ -79,7 +79,7 @@ pub struct Lockstep {
     /// The second, if there is one, is for the groups that the first cannot take.
     versions: Vec<Version>,
     /// For each region, the loops whose rounds the chunks take in turns.
-    turns: Vec<Vec<usize>>,
+    turns: Vec<Vec<estimate::Turns>>,
     /// Whether it asks for a work-item's y or z.
     has_rows: bool,
     /// Why it does not use vectors. It completes "the kernel ...".

@@ -3,6 +3,7 @@
 use super::code::{constants, integer, put, value};
 use super::masks::{ALL, Masks};
 use super::{Variable, Writer};
+use crate::host::lockstep::estimate::Turns;
 use crate::host::lockstep::graph::{I32, Node, Query};
 use crate::host::lockstep::{Layout, idling};
 use crate::ir::{Scalar, Type};
@@ -10,9 +11,6 @@ use crate::ir::{Scalar, Type};
 /// `__OFFLOAD_MAX_ITEMS` and `__OFFLOAD_MAX_ROW` in the headers.
 const MOST_IN_GROUP: u64 = 1024;
 const MOST_IN_ROW: u64 = 4096;
-
-/// Each round of a turn is a stream of addresses for the processor to follow.
-pub const ROUNDS_IN_A_TURN: u32 = 4;
 
 /// Where `struct __offload_span` has its members.
 const GROUPS: usize = 0;
@@ -149,9 +147,11 @@ impl Writer<'_> {
         if !self.turns().is_empty() {
             let resume = self.read(Variable::Resume, &I32);
             let resume = value!(self, "select i1 {is_first}, i32 0, i32 {resume}");
-            self.assign(Variable::Rounds, &I32, &ROUNDS_IN_A_TURN.to_string());
-            let cases =
-                self.turns().iter().map(|it| format!(" i32 {it}, label %head{number}.{it}"));
+            self.assign(Variable::Rounds, &I32, "0");
+            let cases = self
+                .turns()
+                .iter()
+                .map(|Turns { head, .. }| format!(" i32 {head}, label %head{number}.{head}"));
             let cases: String = cases.collect();
             put!(
                 self,
@@ -182,10 +182,10 @@ impl Writer<'_> {
     }
 
     /// Goes round a loop again, but lets the other chunks run first if this one's turn is over.
-    pub(super) fn end_round(&mut self, head: usize) {
-        let left = value!(self, "sub i32 {}, 1", self.read(Variable::Rounds, &I32));
-        self.assign(Variable::Rounds, &I32, &left);
-        let is_over = value!(self, "icmp eq i32 {left}, 0");
+    pub(super) fn end_round(&mut self, Turns { head, rounds }: Turns) {
+        let done = value!(self, "add i32 {}, 1", self.read(Variable::Rounds, &I32));
+        self.assign(Variable::Rounds, &I32, &done);
+        let is_over = value!(self, "icmp uge i32 {done}, {rounds}");
         self.code.require(&is_over, &format!("head{}.{head}", self.number));
         self.assign(Variable::Resume, &I32, &head.to_string());
         put!(self, "store i1 true, ptr {}", self.wants_turn());

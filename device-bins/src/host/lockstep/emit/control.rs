@@ -7,6 +7,7 @@ use super::code::{integer, put, value, widened};
 use super::masks::ALL;
 use super::values::Form;
 use super::{Variable, Writer};
+use crate::host::lockstep::Layout;
 use crate::host::lockstep::graph::{Edge, Exit, Id, Kind, LaneOperation};
 use crate::host::lockstep::shape::Shape;
 use crate::ir::Type;
@@ -65,6 +66,7 @@ impl Writer<'_> {
         self.mask != ALL
             && self.width > 1
             && self.machine.level < 4
+            && self.version.variant.layout != Layout::Warps
             && nodes.len() <= MOST_COPIED
             && nodes.iter().any(is_masked)
     }
@@ -111,9 +113,9 @@ impl Writer<'_> {
             if self.masks.blocks[at].thins_out {
                 self.assign(Variable::Mask(number, at), &mask_type, &again);
             }
-            match self.turns().contains(&at) {
-                true => self.end_round(at),
-                false => self.code.jump(&format!("head{number}.{at}")),
+            match self.turns().iter().find(|turns| turns.head == at) {
+                Some(&turns) => self.end_round(turns),
+                None => self.code.jump(&format!("head{number}.{at}")),
             }
             self.code.start(&end);
         } else if !self.masks.blocks[at].is_certain {

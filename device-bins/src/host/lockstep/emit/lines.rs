@@ -62,6 +62,11 @@ impl Writer<'_> {
     fn derived_line(&mut self, id: Id, precision: Precision) -> Option<Line> {
         let node = &self.nodes[id];
         match node.kind {
+            Kind::Cast("zext" | "sext", _) | Kind::Select
+                if self.nodes[node.args[0]].ty == Type::BOOL =>
+            {
+                self.chosen_line(id, precision)
+            }
             Kind::Cast(opcode @ ("zext" | "sext"), ref flags) => {
                 let is_signed = opcode == "sext" || flags.is_signed_exact;
                 self.extended_line(node.args[0], &node.ty, is_signed, precision, DEEPEST)
@@ -82,6 +87,23 @@ impl Writer<'_> {
             }
             _ => None,
         }
+    }
+
+    /// That of a choice, or of a condition as a number, if the active lanes agree on the condition.
+    fn chosen_line(&mut self, id: Id, precision: Precision) -> Option<Line> {
+        let (node, mask, width) = (&self.nodes[id], self.mask.clone(), self.width);
+        let arms = node.args[1..].iter().map(|&arm| self.line(arm, precision));
+        let arms: Vec<_> = arms.collect::<Option<_>>()?;
+        let stride = arms.first().map_or(0, |arm| arm.stride);
+        arms.iter().all(|arm| arm.stride == stride).then_some(())?;
+        let chosen = value!(self, "and i{width} {}, {mask}", self.bits(node.args[0]));
+        let all = value!(self, "icmp eq i{width} {chosen}, {mask}");
+        let none = value!(self, "icmp eq i{width} {chosen}, 0");
+        let [first, second] = [0, 1].map(|at| arms.get(at).map_or("true", |arm| &arm.holds));
+        let holds = value!(self, "select i1 {none}, i1 {second}, i1 false");
+        let holds = value!(self, "select i1 {all}, i1 {first}, i1 {holds}");
+        let args: Vec<_> = [all].into_iter().chain(arms.into_iter().map(|arm| arm.base)).collect();
+        Some(Line { base: self.on_scalars(id, &args, false), stride, holds })
     }
 
     /// The stride of a sum or product. The second operand is read as signed or not, if it is a factor.

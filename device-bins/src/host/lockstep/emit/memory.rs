@@ -6,11 +6,13 @@ use super::lines::{Line, Precision};
 use super::masks::ALL;
 use crate::host::lockstep::graph::{I32, Id, Kind, POINTER, root};
 use crate::host::lockstep::shape::offset_stride;
+use crate::host::lockstep::{Layout, estimate};
 use crate::ir::Type;
 
 /// Lanes up to this many values and bytes apart are loaded with the gaps between them.
 const WIDEST_SPREAD: u64 = 8;
 const WIDEST_STRIDE: u64 = 32;
+const CACHE_LINE: u64 = 64;
 
 impl Writer<'_> {
     /// Whole vectors reach past the ends of a variable, so LLVM must not know which it is.
@@ -158,6 +160,21 @@ impl Writer<'_> {
             _ => this.usually(&is_full, &Type::Void, whole, masked),
         };
         self.usually(&holds, &Type::Void, together, |this| this.scatter(id, align))
+    }
+
+    /// A tile has too many rows for the processor to follow. Those of the next groups usually lie
+    /// beside them, and a wrong address does no harm.
+    fn prefetch(&mut self, id: Id, base: &str, bytes: u64) {
+        let is_tile = self.version.variant.layout == Layout::WholeRows && self.plan.has_rows;
+        if is_tile
+            && bytes <= 2 * CACHE_LINE
+            && estimate::global_address(&self.plan.kernel, id).is_some()
+        {
+            for offset in (2 * bytes..3 * bytes).step_by(CACHE_LINE as usize) {
+                let line = value!(self, "getelementptr i8, ptr {base}, i64 {offset}");
+                put!(self, "call void @llvm.prefetch.p0(ptr {line}, i32 0, i32 3, i32 1)");
+            }
+        }
     }
 
     /// Stores every lane's value by itself, without a loop.

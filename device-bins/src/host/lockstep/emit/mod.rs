@@ -13,7 +13,6 @@ mod lines;
 mod masks;
 mod math;
 mod memory;
-mod prefetch;
 mod values;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -22,6 +21,7 @@ use std::rc::Rc;
 pub use calls::is_elementwise;
 pub use math::is_math;
 
+use super::estimate::Turns;
 use super::graph::{Id, Node};
 use super::regions::Region;
 use super::shape::Shape;
@@ -91,9 +91,8 @@ enum Variable {
     Resume,
     /// Whether the chunk has found anything to do in this region.
     Busy,
-    /// The rounds that are left of its turn, and the address that an access had in the last round.
+    /// The rounds that it has run in this turn.
     Rounds,
-    Previous(Id),
     Value(Id),
     /// What the edges give a parameter.
     Incoming(Id),
@@ -205,7 +204,7 @@ ptr noalias readonly dereferenceable(64) %span) nounwind uwtable {attributes}{de
     }
 
     /// The loops of this region whose rounds the chunks take in turns.
-    fn turns(&self) -> &'a [usize] {
+    fn turns(&self) -> &'a [Turns] {
         if self.takes_turns { &self.plan.turns[self.number] } else { &[] }
     }
 
@@ -226,7 +225,7 @@ ptr noalias readonly dereferenceable(64) %span) nounwind uwtable {attributes}{de
         let (region, home) = (self.region(), &self.plan.kernel.home);
         let owner = match variable {
             Variable::Slot(slot) => return !self.is_common(slot),
-            Variable::Alive | Variable::Resume | Variable::Previous(_) => return true,
+            Variable::Alive | Variable::Resume => return true,
             Variable::Busy | Variable::Rounds => return false,
             Variable::Value(id) => home[id],
             Variable::Incoming(id) => region.places[home[id]].parent,
@@ -234,7 +233,7 @@ ptr noalias readonly dereferenceable(64) %span) nounwind uwtable {attributes}{de
             Variable::Arriving(_, block) => region.places[block].parent,
             Variable::Mask(_, block) | Variable::Again(_, block) => block,
         };
-        self.turns().iter().any(|&head| head != owner && region.span(owner).contains(&head))
+        self.turns().iter().any(|it| it.head != owner && region.span(owner).contains(&it.head))
     }
 
     /// Whether a slot holds the same for the whole group.
