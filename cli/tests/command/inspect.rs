@@ -1,5 +1,5 @@
 use offload_container::{Member, write};
-use offload_test_support::{Outcome, output_of};
+use offload_test_support::{Outcome, output_of, tool};
 use serde_json::{Value, json};
 
 use crate::{Sandbox, assert_fails};
@@ -53,7 +53,10 @@ pub fn prints_json() -> Outcome {
             "label": { "triple": "nvptx64-nvidia-cuda", "arch": "sm_80" },
             "format": "PTX",
             "target": "sm_80",
-            "kernels": [{ "name": "k", "parameters": [{ "offset": 0, "size": 4 }], "static_shared": null }],
+            "kernels": [{
+                "name": "k", "parameters": [{ "offset": 0, "size": 4 }], "static_shared": null,
+                "method": null, "reason": null,
+            }],
             "globals": [{ "name": "flag", "size": 1 }],
         },
         {
@@ -62,6 +65,22 @@ pub fn prints_json() -> Outcome {
         },
     ]});
     assert_eq!(serde_json::from_str::<Value>(&inspect(&image, "--json")?)?, expected);
+    Ok(())
+}
+
+pub fn names_the_method_of_a_cpu_kernel() -> Outcome {
+    let source = "#include <gpuintrin.h>\n__gpu_kernel void k(void) { __gpu_thread_suspend(); }";
+    let sandbox = Sandbox::with("k.c", source)?;
+    let mut build = sandbox.offload("cc -v --target host k.c -o image");
+    let said = String::from_utf8(build.env("CC", tool("clang-22")?).output()?.stderr)?;
+    let method = "stacks (it calls __gpu_thread_suspend)";
+    assert!(said.contains(&format!("kernel 'k': {method}\n")), "{said}");
+    let printed = output_of(&mut sandbox.offload("inspect image"))?;
+    assert!(printed.contains(&format!("    method: {method}\n")), "{printed}");
+    let json: Value =
+        serde_json::from_str(&output_of(&mut sandbox.offload("inspect image --json"))?)?;
+    let kernel = &json["code"][0]["kernels"][0];
+    assert_eq!([&kernel["method"], &kernel["reason"]], ["stacks", "it calls __gpu_thread_suspend"]);
     Ok(())
 }
 

@@ -44,6 +44,7 @@ fn main() -> ExitCode {
         inspect::prints_kernels_and_globals,
         inspect::reads_amd_code_objects,
         inspect::prints_json,
+        inspect::names_the_method_of_a_cpu_kernel,
         inspect::escapes_what_the_file_says,
         inspect::explains_what_it_cannot_read,
         inspect::a_closed_pipe_is_no_failure,

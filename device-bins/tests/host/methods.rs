@@ -19,7 +19,8 @@ pub fn each_kernel_says_how_it_runs(compiler: Compiler) -> Outcome {
     // With clang, a part of the reason, and whether gcc needs stacks.
     let expected = [
         ("fused", VECTORS, "several groups", false),
-        ("loop_on_shared_flag", SHORT_VECTORS, "multiple of that", true),
+        ("loop_on_shared_flag", VECTORS, "vectors of 32", true),
+        ("rows", SHORT_VECTORS, "multiple of that", true),
         ("swap_loop", VECTORS, "vectors of 32", true),
         ("lock", SCALARS, "loop that may wait", false),
         ("lock_and_lanes", Method::Stacks, "lane operations, and has a loop that may wait", true),

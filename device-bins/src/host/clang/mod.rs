@@ -30,19 +30,23 @@ use symbols::Symbols;
 /// One work-item's code is to be simple, since vectors will be made across work-items. Loops stay
 /// loops or go altogether, and their counters stay narrow. No value is copied into both arms of a
 /// branch, after which it would seem to differ.
+const TUNING: &[&str] = &[
+    "inline-threshold=5000",
+    "unroll-threshold=400",
+    "unroll-runtime=false",
+    "unroll-allow-partial=false",
+    "unroll-allow-peeling=false",
+    "indvars-widen-indvars=false",
+    "jump-threading-threshold=0",
+    "enable-pre=false",
+    "enable-scalar-pre=false",
+    "instcombine-code-sinking=false",
+];
 #[rustfmt::skip]
 const SIMPLIFY: &[&str] = &[
     "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-Wno-pass-failed",
-    "-mllvm", "-inline-threshold=5000",
-    "-mllvm", "-unroll-threshold=400",
-    "-mllvm", "-unroll-runtime=false",
-    "-mllvm", "-unroll-allow-partial=false",
-    "-mllvm", "-unroll-allow-peeling=false",
-    "-mllvm", "-indvars-widen-indvars=false",
+    // LLVM does not list this one.
     "-mllvm", "-disable-loop-idiom-all",
-    "-mllvm", "-jump-threading-threshold=0",
-    "-mllvm", "-enable-pre=false",
-    "-mllvm", "-instcombine-code-sinking=false",
 ];
 /// The vectors have been made by then.
 const FINISH: &[&str] = &["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops"];
@@ -63,7 +67,7 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
     let module = Module::parse(&text, Types::All).map_err(|cause| job.failed(cause))?;
     let outlines = outlines(&module, &symbols).ok_or_else(unreadable)?;
 
-    let flags: Vec<_> = SIMPLIFY.iter().filter(|_| optimizes).map(OsString::from).collect();
+    let flags = if optimizes { simplifying_flags(job, compiler)? } else { Vec::new() };
     let text =
         front.optimize(&edits::before_optimizing(&text, &symbols, &outlines, optimizes), &flags)?;
     let text = front::floats::in_hexadecimal(&text);
@@ -86,6 +90,17 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
     let to_assembly = arch::levels(job.options).map(finish).collect::<Result<_, Error>>()?;
     let instances = kernels.into_iter().map(|kernel| kernel.instance).collect();
     Ok(Compiled { instances, to_assembly, needs_runner: true, amend: None })
+}
+
+/// LLVM renames its options at will. These change only speed, so those that it lacks are left out.
+fn simplifying_flags(job: &Job, compiler: &Compiler) -> Result<Vec<OsString>, Error> {
+    let ask = ["-fsyntax-only", "-x", "c", "/dev/null", "-mllvm", "-help-hidden"];
+    let help = job.run(compiler.command().args(ask))?;
+    let help = String::from_utf8_lossy(&help);
+    let words: HashSet<_> = help.split([' ', '=']).filter_map(|it| it.strip_prefix("--")).collect();
+    let known = TUNING.iter().filter(|it| it.split('=').any(|name| words.contains(name)));
+    let tuning = known.flat_map(|option| ["-mllvm".into(), format!("-{option}").into()]);
+    Ok(SIMPLIFY.iter().map(OsString::from).chain(tuning).collect())
 }
 
 /// The unoptimised modules of the sources in C and C++, and of those that are IR already.

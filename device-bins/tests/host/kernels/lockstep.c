@@ -215,7 +215,8 @@ KERNEL(despite_restrict) { out[id()] = n > 0 ? take_turns(shared, in[item()]) : 
 
 KERNEL(stacks_for_a_large_array) {
   uint32_t large[4000];
-  large[item()] = id();
+  for (uint32_t at = 0; at < 4000; ++at)
+    large[at] = at * id();
   __gpu_sync_threads();
-  out[id()] = large[item()];
+  out[id()] = large[in[item()]];
 }

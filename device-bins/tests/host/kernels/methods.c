@@ -17,6 +17,14 @@ KERNEL(fused) {
     COUNT(__gpu_num_blocks(0) * __gpu_num_threads(0));
 }
 
+KERNEL(rows) {
+  shared[__gpu_thread_id(1) * __gpu_num_threads(0) + T] = in[T];
+  __gpu_sync_threads();
+  out[1 + id()] = shared[T] * 3;
+  if (T == 0)
+    COUNT(__gpu_num_threads(0));
+}
+
 KERNEL(loop_on_shared_flag) {
   for (uint32_t round = 0;; ++round) {
     shared[T] = round;

@@ -54,13 +54,14 @@ pub const CASES: &[Case] = &[
         .within(1.0, "PoCL"),
     case("512 × 512 product without tiles", c"plain_product", 512, square(512)),
     case("grid-stride streaming, 64 groups", c"grid_stride", ITEMS, line(64 * 256)),
-    case("2,048 × 2,048 sum", c"matrix_sum", 2048, square(2048)),
-    case("2,048 × 2,048 five-point stencil", c"stencil", 2048, square(2048)),
+    case("2,048 × 2,048 sum", c"matrix_sum", 2048, square(2048)).within(1.5, "loops"),
+    case("2,048 × 2,048 five-point stencil", c"stencil", 2048, square(2048)).within(1.5, "loops"),
     case("2,048 × 2,048 transpose in shared tiles", c"transpose", 2048, square(2048)),
     case("2,048 × 2,048 matrix times vector", c"matrix_vector", 2048, line(2048)),
     case("all pairs of 4,096 points", c"all_pairs", 4096, line(4096)),
     case("scan in shared memory, 4 Mi floats", c"scan", ITEMS, line(ITEMS)),
-    case("warp sums by shuffles, 4 Mi floats", c"lane_sums", ITEMS, line(ITEMS)),
+    case("warp sums by shuffles, 4 Mi floats", c"lane_sums", ITEMS, line(ITEMS))
+        .within(4.0, "loops"),
     case("streaming through classes", c"streaming_classes", ITEMS, line(ITEMS))
         .within(1.25, "loops"),
     case("streaming through a lambda", c"streaming_lambda", ITEMS, line(ITEMS))

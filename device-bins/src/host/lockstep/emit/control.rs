@@ -29,9 +29,9 @@ impl Writer<'_> {
         }
 
         let mut open = Vec::new();
-        for at in 0..region.blocks.len() {
+        for (at, own) in children.iter().enumerate() {
             self.open(at);
-            children[at].iter().for_each(|&child| self.await_lanes(child));
+            own.iter().for_each(|&child| self.await_lanes(child));
             if self.gains_when_full() {
                 let (mask, width) = (self.mask.clone(), self.width);
                 let is_full = value!(self, "icmp eq i{width} {mask}, {ALL}");
