@@ -3,16 +3,21 @@
 
 use super::divergence::Divergence;
 use super::graph::{Effect, Exit, Id, Kind, Query};
-use super::regions::{Kernel, Region};
+use super::regions::Kernel;
 
 /// The edges, each by its block and number, that lead from idleness to work. `None` unless a chunk
 /// that takes none of them shows that those after it in x would take none either, and change nothing.
 pub fn busy_edges(
     kernel: &Kernel,
-    region: &Region,
+    number: usize,
     group: &Divergence,
     is_common: impl Fn(usize) -> bool,
 ) -> Option<Vec<(usize, usize)>> {
+    // In the first region, each chunk notes which of its work-items are alive.
+    if group.ends_early && number == 0 {
+        return None;
+    }
+    let region = &kernel.regions[number];
     let (mut busy, mut is_seen, mut pending) =
         (Vec::new(), vec![false; region.blocks.len()], vec![0]);
     while let Some(at) = pending.pop() {

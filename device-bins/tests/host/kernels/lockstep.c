@@ -213,6 +213,27 @@ static uint32_t take_turns(uint32_t *restrict slot, uint32_t value) {
 
 KERNEL(despite_restrict) { out[id()] = n > 0 ? take_turns(shared, in[item()]) : 0; }
 
+/* All but the first work-items are idle until the barrier, and some end early. */
+KERNEL(idle_after_others_end) {
+  if (__gpu_thread_id(0) < 32)
+    return;
+  __gpu_sync_threads();
+  out[id()] = 1;
+}
+
+KERNEL(idle_before_others_end) {
+  if (__gpu_thread_id(0) < 5)
+    out[id()] = 1;
+  __gpu_sync_threads();
+  if (in[item()] & 1)
+    return;
+  __gpu_sync_threads();
+  if (__gpu_thread_id(0) < 40)
+    out[id()] += 2;
+  __gpu_sync_threads();
+  out[id()] += 4;
+}
+
 KERNEL(stacks_for_a_large_array) {
   uint32_t large[4000];
   for (uint32_t at = 0; at < 4000; ++at)

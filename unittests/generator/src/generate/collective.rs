@@ -53,6 +53,21 @@ impl Generator {
         Some(())
     }
 
+    /// Only the first work-items in x have anything to do until the next barrier.
+    pub fn lead_alone(&mut self) -> Option<()> {
+        self.may_nest().filter(|()| self.context.is_together)?;
+        let limit = self.pick(&[0, 1, 5, 16, 32, 40]);
+        let condition = Expr::from(Id::Thread(0)).is(self.pick(&[Lt, Le, Eq]), limit);
+        let then = self.block(|g| {
+            g.context.part();
+            g.store_result();
+            _ = g.rng.bool().then(|| g.end_early());
+        });
+        self.emit(Stmt::If { condition, then, otherwise: Vec::new() });
+        self.emit(Stmt::Barrier);
+        Some(())
+    }
+
     /// Its number of rounds is often read from shared memory, where the rounds change it.
     pub fn barrier_loop(&mut self) -> Option<()> {
         self.may_nest().filter(|()| self.context.is_together)?;

@@ -66,6 +66,7 @@ const PRODUCTIONS: &[(u32, Production)] = &[
 const COLLECTIVES: &[(u32, Production)] = &[
     (14, Generator::barrier),
     (4, Generator::barrier_loop),
+    (3, Generator::lead_alone),
     (2, Generator::tree_reduction),
     (7, Generator::lane_operation),
     (3, Generator::ballot_branch),
@@ -182,6 +183,9 @@ impl Generator {
         self.first_buffers();
         self.new_digest();
         if meets && !is_flat {
+            if self.one_in(4) {
+                self.lead_alone();
+            }
             (0..self.rng.u32(1..=2)).for_each(|_| self.exchange_array());
         }
         let is_past = self.position.global.clone().is(Relation::Ge, self.parameter("n"));

@@ -74,7 +74,7 @@ impl Writer<'_> {
             }
         }
         let may_skip = self.version.variant.layout == Layout::WholeRows && self.turns().is_empty();
-        let busy = idling::busy_edges(&self.plan.kernel, region, &self.plan.group, |it| {
+        let busy = idling::busy_edges(&self.plan.kernel, number, &self.plan.group, |it| {
             self.is_common(it)
         });
         self.busy_edges = busy.filter(|_| may_skip).unwrap_or_default();
