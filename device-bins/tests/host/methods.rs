@@ -30,6 +30,9 @@ pub fn each_kernel_says_how_it_runs(compiler: Compiler) -> Outcome {
         ("suspends", Method::Stacks, "__gpu_thread_suspend", true),
         ("recursion", Method::Stacks, "'descend', which is not inlined", true),
         ("large_array", Method::Stacks, "bytes for each work-item", true),
+        ("library_math", VECTORS, "several groups", false),
+        ("own_errno", Method::Loop, "errno", false),
+        ("strict_division", Method::Loop, "constrained", false),
         ("variable_array", Method::Loop, "variable-length array", false),
     ];
     let bytes = compiler.image(("methods.c", include_str!("kernels/methods.c")))?;

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-use crate::host::lockstep::{Callees, Effect};
+use crate::host::lockstep::{Callees, Effect, is_math};
 use crate::host::{dialect, outline};
 use crate::ir::{self, Result, Token};
 
@@ -19,6 +19,8 @@ const INDEPENDENT: &[&str] = &[
     "putchar",
     "puts",
 ];
+
+const ERRNO: &str = "__errno_location";
 
 pub struct Symbols<'a> {
     symbols: HashMap<String, Symbol<'a>>,
@@ -173,9 +175,13 @@ impl Callees for Symbols<'_> {
         let attributes = self.attributes(name).map_or("", |(_, text)| text);
         let has = |attribute| attributes.split(' ').any(|it| it == attribute);
         let is_defined = !self.heading(name).starts_with("declare ");
-        if name.starts_with("llvm.stack") || has("returns_twice") {
+        // Metadata among the arguments ties a call to the floating-point environment or a register.
+        if name.starts_with("llvm.stack") || has("returns_twice") || self.has_word(name, "metadata")
+        {
             return Err(format!("calls '{name}'"));
-        } else if !is_defined && has("memory(none)") {
+        } else if self.reached_from([name]).any(|it| it == ERRNO) {
+            return Err("uses errno, of which a group has only one".into());
+        } else if !is_defined && (has("memory(none)") || is_math(name)) {
             return Ok(Effect::None);
         } else if name.starts_with("llvm.")
             || !is_defined && (has("nocallback") || INDEPENDENT.contains(&name))

@@ -23,7 +23,7 @@ mod shape;
 mod sink;
 mod waiting;
 
-pub use emit::{Entry, Machine};
+pub use emit::{Entry, Machine, is_math};
 pub use graph::Effect;
 
 use crate::ir::{Function, Op, Result, Type};

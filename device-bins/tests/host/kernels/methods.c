@@ -1,6 +1,9 @@
 /* One kernel for each reason to choose a method. Each adds 1 to out[0] for each work-item. */
+#include <errno.h>
 #include <gpuintrin.h>
+#include <math.h>
 #include <pthread.h>
+#include <stdlib.h>
 
 #define KERNEL(name) __gpu_kernel void name(uint32_t *out, const uint32_t *in, uint32_t n)
 #define T __gpu_thread_id(0)
@@ -15,6 +18,25 @@ KERNEL(fused) {
     out[1 + id()] = in[id()] * 3 + in[id() + 1] * 5 + in[id() + 2] * 7;
   if (id() == 0)
     COUNT(__gpu_num_blocks(0) * __gpu_num_threads(0));
+}
+
+KERNEL(library_math) {
+  out[1 + id()] = exp10f(in[id()] % 5);
+  if (id() == 0)
+    COUNT(__gpu_num_blocks(0) * __gpu_num_threads(0));
+}
+
+KERNEL(own_errno) {
+  errno = 0;
+  out[1 + id()] = strtol(T % 2 ? "99999999999999999999" : "1", NULL, 10);
+  COUNT(errno == (T % 2 ? ERANGE : 0));
+}
+
+KERNEL(strict_division) {
+#ifdef __clang__
+#pragma STDC FENV_ACCESS ON
+#endif
+  COUNT((T + 1.0f) * n / n > T);
 }
 
 KERNEL(rows) {
