@@ -85,6 +85,16 @@ __gpu_kernel void sum_of_those_present(uint32_t count, uint32_t *results) {
   if (item < count)
     results[item] = __gpu_lane_sum_u32(__gpu_lane_mask(), item + 1);
 }
+
+// Lanes leave the inner loop one by one. LLVM would merge the two loops, as they start together.
+__gpu_kernel void vote_after_a_search(const uint32_t *stops, uint32_t goal, uint32_t *ends) {
+  uint32_t item = __gpu_thread_id(0), at = item;
+  do {
+    while (!stops[at++])
+      ;
+  } while (__gpu_ballot(~0ull, at < item + goal));
+  ends[item] = at;
+}
 #endif
 
 __gpu_kernel void count_lanes(uint32_t *result) { *result = __gpu_num_lanes(); }

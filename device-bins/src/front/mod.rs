@@ -16,6 +16,8 @@ use crate::{Error, Job};
 /// Leaves the IR as it is. Unlike `-O0`, that does not mark it as never to be optimised.
 pub(crate) const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 const FROM_IR: [&str; 3] = ["-Wno-override-module", "-x", "ir"];
+/// Lanes meet again after a loop. They would not if it were merged with the loop around it.
+const KEEP_LOOPS: [&str; 2] = ["-mllvm", "-keep-loops=true"];
 const TO_TEXT: [&str; 4] = ["-S", "-emit-llvm", "-o", "-"];
 
 pub(crate) struct Module {
@@ -100,7 +102,7 @@ impl<'a> Front<'a> {
     /// A command that optimises a module as the user asked. The caller adds what to make of it.
     pub fn compile(&self, module: &str) -> Result<Command, Error> {
         let mut command = self.clang();
-        command.args(self.job.code_flags()).args(FROM_IR).arg(self.write(module)?);
+        command.args(self.job.code_flags()).args(KEEP_LOOPS).args(FROM_IR).arg(self.write(module)?);
         Ok(command)
     }
 

@@ -19,6 +19,7 @@ mod idling;
 mod import;
 mod locals;
 mod regions;
+mod rounds;
 mod shape;
 mod sink;
 mod waiting;
@@ -122,6 +123,7 @@ impl Lockstep {
             versions
                 .iter()
                 .try_for_each(check)
+                .and_then(|()| rounds::check(&kernel, &versions[0].lanes))
                 .map_err(|it| format!("has lane operations, and {it}"))?;
             (versions, None)
         } else {

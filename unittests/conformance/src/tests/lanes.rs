@@ -16,6 +16,7 @@ pub const TESTS: &[Test] = tests![Device:
     other_reductions_in_64_bits,
     float_extremes_pass_over_nans,
     sum_of_those_present,
+    lanes_meet_after_an_inner_loop,
 ];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -320,4 +321,21 @@ fn sum_of_those_present(d: &Device) {
         };
         assert_eq!(results.read(), Vec::from_iter((0..count).map(sum)), "{count} work-items");
     }
+}
+
+fn lanes_meet_after_an_inner_loop(d: &Device) {
+    const GOAL: usize = 30;
+    let warps = Warps::new(d, &LANE_VOTES);
+    let mut rng = Rng::with_seed(1);
+    let stops = Vec::from_iter((0..1024).map(|_| u32::from(rng.u8(..4) == 0)));
+    let mut expected = Vec::from_iter(0..warps.lanes);
+    while expected.iter().enumerate().any(|(item, &at)| at < item + GOAL) {
+        for at in &mut expected {
+            *at += 1 + stops[*at..].iter().position(|&stop| stop == 1).unwrap();
+        }
+    }
+    let (stops, ends) = (d.upload(&stops), d.zeros::<u32>(warps.lanes));
+    let kernel = warps.program.kernel("vote_after_a_search");
+    kernel.run(shape(1, warps.lanes as u32), &args![&stops, GOAL as u32, &ends]);
+    assert_eq!(ends.read(), Vec::from_iter(expected.iter().map(|&at| at as u32)));
 }
