@@ -2,7 +2,7 @@
 
 mod calls;
 pub(crate) mod marks;
-mod remedies;
+pub(crate) mod remedies;
 
 use std::ffi::OsString;
 

@@ -112,7 +112,7 @@ fn errors(said: &str) -> Vec<String> {
     messages.map(|rest| rest.lines().take(2).collect::<Vec<_>>().join(" ")).collect()
 }
 
-fn is_in_math_header(word: &str) -> bool {
+pub(crate) fn is_in_math_header(word: &str) -> bool {
     let stems = [Some(word), word.strip_suffix('f')].into_iter().flatten();
     stems.filter(|stem| stem.len() > 2).any(|stem| {
         [format!("({stem}, "), format!("NAME({stem})")].iter().any(|it| MATH_HEADER.contains(it))

@@ -5,8 +5,32 @@ use std::collections::HashSet;
 
 use super::symbols::{Symbols, name_of};
 use super::{Found, convergence};
+use crate::front::symbols;
+use crate::gpu::remedies::is_in_math_header;
 use crate::host::dialect;
 use crate::ir::{self, Token};
+
+/// Renames the helpers that have names of `<math.h>`. LLVM makes up calls of such names, as of
+/// `exp2f` for `powf(2, x)`, and those are meant for the library.
+pub fn set_own_math_apart(text: &str) -> String {
+    let functions = text.lines().filter(|line| line.starts_with("define "));
+    let functions = functions.filter_map(symbols::Symbol::parse);
+    let own = functions.filter(|it| !it.has("available_externally") && is_in_math_header(it.name));
+    let own: HashSet<_> = own.map(|it| it.name).collect();
+    let rename = |line| -> Cow<str> {
+        if own.is_empty() {
+            return Cow::Borrowed(line);
+        }
+        let is_own = |token: &Token| token.global().is_some_and(|name| own.contains(name));
+        let (mut renamed, mut done) = (String::new(), 0);
+        for (_, span) in ir::spanned(line).filter(|(token, _)| is_own(token)) {
+            renamed.extend([&line[done..span.end], ".own"]);
+            done = span.end;
+        }
+        (renamed + &line[done..]).into()
+    };
+    text.split_inclusive('\n').map(rename).collect()
+}
 
 /// Tells LLVM what C cannot say of the dialect, and makes it inline what calls the dialect.
 /// Unoptimised, only the ways to `__gpu_lane_mask` are inlined, so that their places can be numbered.

@@ -61,7 +61,7 @@ struct Kernel {
 pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Compiled, Error> {
     let front = compiler.front();
     let optimizes = job.options.optimization != Optimization::O0;
-    let text = front.link(modules(&front, compiler, sources)?)?;
+    let text = edits::set_own_math_apart(&front.link(modules(&front, compiler, sources)?)?);
     let unreadable = || job.failed("cannot find the kernels in the compiler's output");
     let symbols = Symbols::new(&text);
     let module = Module::parse(&text, Types::All).map_err(|cause| job.failed(cause))?;

@@ -21,13 +21,22 @@ impl Waits {
             let node = &kernel.nodes[id];
             node.effect() == Effect::Communicates && node.ty != Type::Void
         };
-        // Here a value "varies" if it depends on such a read, perhaps by way of a local array.
+        // What such a read gave may come back from any memory that its loop reads.
+        let mut echoes = vec![false; kernel.nodes.len()];
+        for region in &kernel.regions {
+            let ids = |head: usize| region.nodes_in(region.span(head));
+            for id in region.heads().filter(|&head| ids(head).any(listens)).flat_map(ids) {
+                let node = &kernel.nodes[id];
+                echoes[id] = match node.kind {
+                    Kind::Load(_) => !matches!(root(&kernel.nodes, node.args[0]), Kind::Arguments),
+                    _ => node.effect() != Effect::None,
+                };
+            }
+        }
+        // Here a value "varies" if it depends on those.
         let heard = Divergence::new(kernel, |id, shapes| {
-            let node = &kernel.nodes[id];
-            let is_local = matches!(node.kind, Kind::Load(_))
-                && matches!(root(&kernel.nodes, node.args[0]), Kind::Local(_));
-            let is_plain = node.args.iter().all(|&arg| shapes[arg].is_uniform());
-            Shape::uniform_if(is_plain && !is_local && !listens(id))
+            let is_plain = kernel.nodes[id].args.iter().all(|&arg| shapes[arg].is_uniform());
+            Shape::uniform_if(is_plain && !echoes[id])
         });
         let mut loops = Vec::new();
         for (number, region) in kernel.regions.iter().enumerate() {

@@ -41,3 +41,11 @@ static float exp10f(float x) { return powf(10, x) + 1; }
 double j0(double x) { return x + 1; }
 
 KERNEL(own_helpers) { out[T] = (uint32_t)(exp10f(n - 75) + 0.5f) - 101 + (uint32_t)j0(T) - 1; }
+
+__attribute__((noinline)) float exp2f(float x) { return x + 50; }
+__attribute__((noinline)) float floorf(float x) { return x + 1; }
+
+/* A compiler likes to turn these into calls of the two above. */
+KERNEL(library_despite_own_helpers) {
+  out[T] = (uint32_t)powf(2, n * 0.0625f) - 28 + (uint32_t)floor((double)(T + 0.5f));
+}

@@ -39,6 +39,21 @@ KERNEL(strict_division) {
   COUNT((T + 1.0f) * n / n > T);
 }
 
+KERNEL(lanes_in_different_rounds) {
+  for (uint32_t round = 0; round < n; ++round)
+    if (round == T % 4)
+      COUNT(__gpu_shuffle_idx_u32(~0ull, __gpu_lane_id() ^ 1, 1, 32) | (T == 36));
+}
+
+KERNEL(inner_loop_before_a_vote) {
+  uint32_t at = T;
+  do {
+    while (in[at++] % 4)
+      ;
+  } while (__gpu_ballot(~0ull, at < T + 30));
+  COUNT(at >= T + 30);
+}
+
 KERNEL(rows) {
   shared[__gpu_thread_id(1) * __gpu_num_threads(0) + T] = in[T];
   __gpu_sync_threads();
@@ -77,6 +92,16 @@ static void count_under_lock(uint32_t *out) {
 }
 
 KERNEL(lock) { count_under_lock(out); }
+
+KERNEL(lock_by_way_of_memory) {
+  static uint32_t is_taken;
+  do {
+    shared[T] = __atomic_exchange_n(&is_taken, 1, __ATOMIC_RELAXED);
+    __atomic_thread_fence(__ATOMIC_ACQUIRE);
+  } while (shared[T]);
+  ++*out;
+  __atomic_store_n(&is_taken, 0, __ATOMIC_RELEASE);
+}
 
 KERNEL(lock_and_lanes) {
   if (__gpu_ballot(~0ull, 1))
