@@ -120,7 +120,7 @@ pub fn lds(encoding: &Encoding) -> Option<Named> {
     let (name, accesses) = match encoding.field(18, 8) {
         53 => {
             return cross("ds_swizzle_b32", address, Pattern::Swizzle(offset))
-                .filter(|_| offset < 0xc000);
+                .filter(|_| offset < 0xe000);
         }
         178 => return cross("ds_permute_b32", source, indexed(true)),
         179 => return cross("ds_bpermute_b32", source, indexed(false)),

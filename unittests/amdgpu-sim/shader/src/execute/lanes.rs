@@ -61,7 +61,11 @@ pub fn cross(target: u8, source: u8, pattern: &Pattern, wave: &mut Wave) {
 }
 
 fn swizzled(lane: usize, control: usize) -> usize {
-    if control >> 15 != 0 {
+    if control >> 14 == 3 {
+        let (kept, by) = (32 | control & 31, control >> 5 & 31);
+        let rotated = if control >> 10 & 1 == 0 { lane + by } else { lane + 32 - by };
+        return lane & kept | rotated & 31 & !kept;
+    } else if control >> 15 != 0 {
         return lane & !3 | control >> (2 * (lane & 3)) & 3;
     }
     let [and, or, xor] = [0, 5, 10].map(|shift| control >> shift & 31);
