@@ -154,7 +154,7 @@ pub fn the_manuals_example_builds() -> Outcome {
 pub fn strings_are_not_taken_for_code() -> Outcome {
     let text =
         "; @__gpu_thread_id_x( spir_func  asm addrspace(3) addrspace(7) %a = alloca byval(i8) {";
-    let module = format!("@text = global [{} x i8] c\"{text}\"\n{KERNEL}", text.len());
+    let module = format!("{KERNEL}\n@text = global [{} x i8] c\"{text}\"\n", text.len());
     for target in TARGETS {
         let image = built(&[ir(&module)], target)?;
         let in_ptx: Vec<_> = text.bytes().map(|byte| byte.to_string()).collect();
