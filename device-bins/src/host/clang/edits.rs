@@ -17,19 +17,13 @@ pub fn set_own_math_apart(text: &str) -> String {
     let functions = functions.filter_map(symbols::Symbol::parse);
     let own = functions.filter(|it| !it.has("available_externally") && is_in_math_header(it.name));
     let own: HashSet<_> = own.map(|it| it.name).collect();
-    let rename = |line| -> Cow<str> {
-        if own.is_empty() {
-            return Cow::Borrowed(line);
-        }
-        let is_own = |token: &Token| token.global().is_some_and(|name| own.contains(name));
-        let (mut renamed, mut done) = (String::new(), 0);
-        for (_, span) in ir::spanned(line).filter(|(token, _)| is_own(token)) {
-            renamed.extend([&line[done..span.end], ".own"]);
-            done = span.end;
-        }
-        (renamed + &line[done..]).into()
+    if own.is_empty() {
+        return text.into();
+    }
+    let rename = |token: &Token| {
+        token.global().filter(|name| own.contains(name)).map(|name| format!("@{name}.own"))
     };
-    text.split_inclusive('\n').map(rename).collect()
+    text.split_inclusive('\n').map(|line| replace_tokens(line, rename)).collect()
 }
 
 /// Tells LLVM what C cannot say of the dialect, and makes it inline what calls the dialect.
@@ -117,9 +111,14 @@ pub fn before_finishing(text: &str, replaced: &HashSet<&str>) -> String {
 
 /// Names and strings are left alone.
 fn replace_word(line: &str, word: &str, replacement: &str) -> String {
+    replace_tokens(line, |token| (*token == Token::Word(word)).then(|| replacement.into()))
+}
+
+fn replace_tokens(line: &str, replace: impl Fn(&Token) -> Option<String>) -> String {
     let (mut text, mut done) = (String::new(), 0);
-    for (_, span) in ir::spanned(line).filter(|(token, _)| *token == Token::Word(word)) {
-        text.extend([&line[done..span.start], replacement]);
+    for (new, span) in ir::spanned(line).filter_map(|(token, span)| Some((replace(&token)?, span)))
+    {
+        text.extend([&line[done..span.start], &new]);
         done = span.end;
     }
     text + &line[done..]
