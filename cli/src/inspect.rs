@@ -17,7 +17,7 @@ type Reader = fn(&[u8]) -> offload_plugin_sdk::Result<Option<Vec<Contents>>>;
 const READERS: &[Reader] = &[
     offload_plugin_cuda::image::inspect,
     offload_plugin_amdgpu::inspect,
-    offload_plugin_host::inspect,
+    offload_plugin_cpu::inspect,
     offload_plugin_vulkan::inspect,
 ];
 

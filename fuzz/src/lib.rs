@@ -106,16 +106,16 @@ pub fn spirv(input: &[u8]) {
 
 /// The length and checksum are also tried set right, or no change would get past the header.
 pub fn cpu_image(input: &[u8]) {
-    check_listing(offload_plugin_host::inspect(input));
+    check_listing(offload_plugin_cpu::inspect(input));
     if let Some((header, body)) = input.split_at_checked(24) {
         let (checksum, length) = (crc32fast::hash(body), body.len() as u64);
         let sealed = [&header[..12], &checksum.to_le_bytes(), &length.to_le_bytes(), body].concat();
-        check_listing(offload_plugin_host::inspect(&sealed));
+        check_listing(offload_plugin_cpu::inspect(&sealed));
     }
 }
 
 pub fn openmp_image(input: &[u8]) {
-    check_listing(offload_plugin_host::inspect(input));
+    check_listing(offload_plugin_cpu::inspect(input));
 }
 
 fn accepted<T>(result: Result<T>) -> Option<T> {

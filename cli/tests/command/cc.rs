@@ -242,7 +242,7 @@ pub fn one_instruction_set_may_be_chosen() -> Outcome {
     let levels = |flags: &str| -> Outcome<Vec<u8>> {
         output_of(&mut sandbox.offload(&format!("cc --target host k.c -o out {flags}")))?;
         let bytes = fs::read(sandbox.path("out"))?;
-        let image = offload_host_image::Image::read(&bytes).expect("it is a CPU image");
+        let image = offload_cpu_image::Image::read(&bytes).expect("it is a CPU image");
         Ok(image.builds.iter().map(|build| build.level).collect())
     };
     assert_eq!(levels("")?, [1, 3, 4]);

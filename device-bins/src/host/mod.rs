@@ -17,7 +17,7 @@ mod source;
 use std::collections::HashSet;
 use std::process::Command;
 
-use offload_host_image::{Build, Image, Kernel, MAX_GROUP_SIZE, MAX_SHARED, Role};
+use offload_cpu_image::{Build, Image, Kernel, MAX_GROUP_SIZE, MAX_SHARED, Role};
 
 use crate::job::Header;
 use crate::unit::Unit;

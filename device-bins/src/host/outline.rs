@@ -1,6 +1,6 @@
 //! What is known of a kernel once it is compiled.
 
-use offload_host_image::{Method, Parameter};
+use offload_cpu_image::{Method, Parameter};
 
 /// Part of the name of every kernel's `struct __offload_outline`.
 pub const VARIABLE: &str = "__offload_described";

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use object::read::elf::{ElfFile64, ProgramHeader};
 use object::{Endianness, File, Object, ObjectSymbol, SymbolKind, elf};
-use offload_host_image::Global;
+use offload_cpu_image::Global;
 
 /// Data that C++ compilers add: tables, type information, guards and the statics of functions.
 const GENERATED: [&str; 4] = ["_ZT", "_ZG", "_ZZ", "DW.ref."];

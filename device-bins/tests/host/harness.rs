@@ -5,9 +5,9 @@ use std::ffi::CString;
 use std::fs;
 use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
+use offload_cpu_image as format;
 use offload_device_bins::{Error, Image, Options, build};
-use offload_host_image as format;
-use offload_plugin_host::HostPlugin;
+use offload_plugin_cpu::CpuPlugin;
 use offload_plugin_sdk::{Adapter, Device, Kernel, Launch, Module, Plugin, Result};
 use offload_test_support::{Outcome, Stop, tool};
 
@@ -31,7 +31,7 @@ pub const OLDEST_WITH_IR: Compiler =
 pub type Source = (&'static str, &'static str);
 
 static ADAPTER: LazyLock<Box<dyn Adapter>> =
-    LazyLock::new(|| HostPlugin.adapters().unwrap().remove(0));
+    LazyLock::new(|| CpuPlugin.adapters().unwrap().remove(0));
 static DEVICE: LazyLock<Box<dyn Device>> = LazyLock::new(|| ADAPTER.open().unwrap());
 
 impl Compiler {

@@ -1,7 +1,7 @@
 //! Which method each kernel gets, and that its results do not depend on that.
 
+use offload_cpu_image::{Image, Method};
 use offload_device_bins::{Optimization, Options};
-use offload_host_image::{Image, Method};
 use offload_test_support::Outcome;
 
 use crate::groups::SHAPES;

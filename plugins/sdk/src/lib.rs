@@ -22,11 +22,15 @@ mod device;
 mod error;
 mod export;
 #[doc(hidden)]
+pub mod fork_join;
+#[doc(hidden)]
 pub mod image;
 mod info;
 mod module;
 #[doc(hidden)]
 pub mod printf;
+#[doc(hidden)]
+pub mod signals;
 #[doc(hidden)]
 pub mod spin;
 mod stream;

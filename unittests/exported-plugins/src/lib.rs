@@ -29,7 +29,7 @@ impl Chosen {
             CStr::from_ptr(info.dli_fname).to_string_lossy()
         };
         Self(match file.rsplit('/').next() {
-            Some("libtable_host.so") => Box::new(offload_plugin_host::HostPlugin),
+            Some("libtable_host.so") => Box::new(offload_plugin_cpu::CpuPlugin),
             Some("libtable_cuda.so") => Box::new(offload_plugin_cuda::CudaPlugin),
             Some("libpanics.so") => Box::new(panics::Panics),
             _ => panic!("no plugin has this name"),

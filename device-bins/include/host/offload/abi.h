@@ -1,4 +1,4 @@
-/* How compiled kernels and the CPU device (plugins/host/src/context.rs) call each other. Any change
+/* How compiled kernels and the CPU device (plugins/cpu/src/context.rs) call each other. Any change
  * here needs a new version of the image format.
  *
  * A kernel's entry is `void entry(struct __offload_launch *)`. The device calls it on a stack of its

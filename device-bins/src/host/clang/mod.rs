@@ -13,7 +13,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::OsString;
 
 use object::{Object, ObjectSymbol};
-use offload_host_image::Method;
+use offload_cpu_image::Method;
 
 use super::arch::{self, Level};
 use super::compiler::Compiler;

@@ -10,7 +10,7 @@ mod survey;
 use std::path::PathBuf;
 use std::process::Command;
 
-use offload_host_image::Method;
+use offload_cpu_image::Method;
 
 use super::arch::{self, Level};
 use super::compiler::{Compiler, Family};

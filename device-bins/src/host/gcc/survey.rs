@@ -7,7 +7,7 @@ use object::{
     File, Object, ObjectSection, ObjectSymbol, RelocationKind, RelocationTarget, SectionIndex,
     SectionKind, SymbolKind,
 };
-use offload_host_image::Method;
+use offload_cpu_image::Method;
 
 use crate::host::arch;
 use crate::host::outline::{self, Instance, Outline};

@@ -51,7 +51,7 @@ pub fn start(backends: &[PlatformBackend]) {
         ("cuda".into(), Box::new(offload_plugin_cuda::CudaPlugin)),
         ("amdgpu".into(), Box::new(offload_plugin_amdgpu::AmdgpuPlugin)),
         ("vulkan".into(), Box::new(offload_plugin_vulkan::VulkanPlugin)),
-        ("host".into(), Box::new(offload_plugin_host::HostPlugin)),
+        ("host".into(), Box::new(offload_plugin_cpu::CpuPlugin)),
     ];
     const NATIVE_GPUS: usize = 2;
     let loadable = offload_plugin_loader::find(

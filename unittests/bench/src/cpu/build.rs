@@ -7,7 +7,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use offload_abi::{ProgramHandle, SymbolHandle};
-use offload_host_image::Image;
+use offload_cpu_image::Image;
 
 use super::{KERNELS, apps, open};
 use crate::Options;

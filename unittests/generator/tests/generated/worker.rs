@@ -120,10 +120,10 @@ fn check(
 
 /// An image for each instruction set. The kernels' methods are told too.
 fn cpu_builds(image: &[u8]) -> Outcome<Vec<(String, Vec<u8>)>> {
-    let whole = offload_host_image::Image::read(image)?;
+    let whole = offload_cpu_image::Image::read(image)?;
     whole.kernels.iter().for_each(|kernel| tell(Event::Method(kernel.method.to_string())));
-    let alone = |build: &offload_host_image::Build| {
-        let image = offload_host_image::Image { builds: vec![build.clone()], ..whole.clone() };
+    let alone = |build: &offload_cpu_image::Build| {
+        let image = offload_cpu_image::Image { builds: vec![build.clone()], ..whole.clone() };
         (format!("x86-64-v{}", build.level), image.write())
     };
     Ok(whole.builds.iter().map(alone).collect())

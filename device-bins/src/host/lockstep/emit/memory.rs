@@ -241,7 +241,7 @@ impl Writer<'_> {
     fn may_overreach(&self, address: Id, ty: &Type) -> bool {
         match *root(self.nodes, address) {
             Kind::Shared(_) => {
-                ty.stored_size() * u64::from(self.width) <= offload_host_image::OVERREACH as u64
+                ty.stored_size() * u64::from(self.width) <= offload_cpu_image::OVERREACH as u64
             }
             Kind::Local(local) => {
                 let element = self.plan.kernel.locals[local].element.map(|size| size as i64);

@@ -3,9 +3,8 @@
 use std::ops::Range;
 use std::ptr::{copy_nonoverlapping, write_bytes};
 
+use offload_plugin_sdk::fork_join::Team;
 use offload_plugin_sdk::{Address, Extent, Fill, Region, Transfer};
-
-use crate::pool::Pool;
 
 /// The least work worth handing to another core.
 const UNIT: usize = 128 << 10;
@@ -15,14 +14,14 @@ const TILE: usize = 8 << 10;
 
 /// # Safety
 /// Both regions are valid for the extent.
-pub unsafe fn copy(pool: &Pool, transfer: &Transfer) {
+pub unsafe fn copy(team: &Team, transfer: &Transfer) {
     let (to, from) = (transfer.destination, transfer.source);
     let (written, read) = (span(to, transfer.extent), span(from, transfer.extent));
     if written.start < read.end && read.start < written.end {
         // SAFETY: the caller's promise is the same.
         return unsafe { transfer.copy_on_host() };
     }
-    for_each_piece(pool, transfer.extent, |row, columns| {
+    for_each_piece(team, transfer.extent, |row, columns| {
         let from = from.at(row, columns.start).address as *const u8;
         let to = to.at(row, columns.start).address as *mut u8;
         // SAFETY: the piece lies within both regions, which do not overlap.
@@ -32,18 +31,18 @@ pub unsafe fn copy(pool: &Pool, transfer: &Transfer) {
 
 /// # Safety
 /// The region is valid for the extent.
-pub unsafe fn fill(pool: &Pool, &Fill { destination, extent, pattern }: &Fill<'_>) {
+pub unsafe fn fill(team: &Team, &Fill { destination, extent, pattern }: &Fill<'_>) {
     let at = move |row, column| destination.at(row, column).address as *mut u8;
     let byte = pattern[0];
     if pattern.iter().all(|&other| other == byte) {
         // SAFETY: each piece lies within the region.
-        return for_each_piece(pool, extent, |row, columns| unsafe {
+        return for_each_piece(team, extent, |row, columns| unsafe {
             write_bytes(at(row, columns.start), byte, columns.len());
         });
     }
     // Always a copy, because the pattern may lie in the region.
     let tile = pattern.repeat(TILE.min(extent.width).div_ceil(pattern.len()));
-    for_each_piece(pool, extent, |row, Range { start: mut column, end }| {
+    for_each_piece(team, extent, |row, Range { start: mut column, end }| {
         let mut phase = if column == 0 { 0 } else { column % pattern.len() };
         while column < end {
             let length = (tile.len() - phase).min(end - column);
@@ -60,11 +59,11 @@ fn span(region: Region, extent: Extent) -> Range<Address> {
 }
 
 /// Covers the extent with pieces of single rows, which it splits by bytes and not by rows.
-fn for_each_piece(pool: &Pool, extent: Extent, piece: impl Fn(usize, Range<usize>) + Sync) {
+fn for_each_piece(team: &Team, extent: Extent, piece: impl Fn(usize, Range<usize>) + Sync) {
     let Extent { width, .. } = extent;
     let units = (extent.bytes() / UNIT).max(1) as u64;
     let offset = |unit| if unit == units { extent.bytes() } else { unit as usize * UNIT };
-    pool.share(units, |claims| {
+    team.share(units, |claims| {
         for claimed in claims {
             let start = offset(claimed.start);
             let mut left = offset(claimed.end) - start;
@@ -93,14 +92,14 @@ mod tests {
 
     #[test]
     fn fills_keep_the_phase_across_threads_and_spare_the_gaps() {
-        let pool = Pool::new(3);
+        let team = Team::new("test", 3);
         for (width, height) in SHAPES {
             for pattern in [(1..=17).collect(), vec![9; 17]] {
                 let pitch = width + 3;
                 let mut bytes = vec![0; pitch * height];
                 let (destination, extent) = (region(&mut bytes, pitch), Extent { width, height });
                 // SAFETY: the vector holds the whole extent.
-                unsafe { fill(&pool, &Fill { destination, extent, pattern: &pattern }) };
+                unsafe { fill(&team, &Fill { destination, extent, pattern: &pattern }) };
                 let row = [pattern.repeat(width / 17), vec![0; 3]].concat();
                 assert!(bytes == row.repeat(height), "{width} x {height}");
             }
@@ -109,7 +108,7 @@ mod tests {
 
     #[test]
     fn copies_change_the_pitch() {
-        let pool = Pool::new(3);
+        let team = Team::new("test", 3);
         for (width, height) in SHAPES {
             let mut from: Vec<u8> = (0..width * height).map(|index| (index % 251) as u8).collect();
             let mut to = vec![255; (width + 1) * height];
@@ -119,7 +118,7 @@ mod tests {
                 extent: Extent { width, height },
             };
             // SAFETY: the vectors hold the whole extent.
-            unsafe { copy(&pool, &transfer) };
+            unsafe { copy(&team, &transfer) };
             let rows = from.chunks(width).flat_map(|row| [row, &[255]]);
             assert!(to == rows.collect::<Vec<_>>().concat(), "{width} x {height}");
         }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use offload_host_image::{MAX_SHARED, OVERREACH};
+use offload_cpu_image::{MAX_SHARED, OVERREACH};
 use offload_plugin_sdk::assert_log::AssertFailure;
 use offload_plugin_sdk::{Address, Result, error};
 

@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use offload_host_image::{MAX_GROUP_SIZE, MAX_SHARED, Method, Role};
+use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED, Method, Role};
 use offload_plugin_sdk::{Address, Global, Kernel, KernelInfo, Module, Result, error};
 
 use crate::library::Library;

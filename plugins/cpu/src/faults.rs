@@ -13,19 +13,17 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use offload_plugin_sdk::Address;
+use offload_plugin_sdk::signals::FAULTS;
 
 use crate::mapping::Mapping;
 use crate::{arch, lock};
-
-const SIGNALS: [c_int; 5] =
-    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGTRAP];
 
 /// Roomy, since the host program's handlers may land on it too, and unlike anybody else's.
 pub const SIGNAL_STACK_SIZE: usize = (256 << 10) - 0x2f0;
 
 /// What each signal's handler was. Null while ours is in no chain of handlers.
-static PREVIOUS: [AtomicPtr<Previous>; SIGNALS.len()] =
-    [const { AtomicPtr::new(null_mut()) }; SIGNALS.len()];
+static PREVIOUS: [AtomicPtr<Previous>; FAULTS.len()] =
+    [const { AtomicPtr::new(null_mut()) }; FAULTS.len()];
 
 static USERS: Mutex<usize> = Mutex::new(0);
 
@@ -45,7 +43,7 @@ impl FaultHandlers {
     pub fn install() -> Self {
         let mut users = lock(&USERS);
         *users += 1;
-        for (&signal, slot) in SIGNALS.iter().zip(&PREVIOUS) {
+        for (&signal, slot) in FAULTS.iter().zip(&PREVIOUS) {
             // SAFETY: the slots hold null or leaked boxes.
             let known = unsafe { slot.load(Ordering::Acquire).as_ref() };
             if known.is_some_and(|previous| !previous.restored.load(Ordering::Relaxed)) {
@@ -75,7 +73,7 @@ impl Drop for FaultHandlers {
     fn drop(&mut self) {
         let mut users = lock(&USERS);
         *users -= 1;
-        for (&signal, slot) in SIGNALS.iter().zip(&PREVIOUS).filter(|_| *users == 0) {
+        for (&signal, slot) in FAULTS.iter().zip(&PREVIOUS).filter(|_| *users == 0) {
             // SAFETY: `install` has put a leaked box in every slot.
             let previous = unsafe { &*slot.load(Ordering::Acquire) };
             let current = current_action(signal).sa_sigaction;
@@ -111,20 +109,6 @@ fn current_action(signal: c_int) -> libc::sigaction {
     }
 }
 
-/// Threads started within `start` never take a signal that is meant for the host program.
-pub fn with_signals_blocked<T>(start: impl FnOnce() -> T) -> T {
-    // SAFETY: the sets are initialised before use, and the thread's own mask is put back.
-    unsafe {
-        let (mut all, mut before) = (zeroed(), zeroed());
-        libc::sigfillset(&mut all);
-        SIGNALS.iter().for_each(|&signal| _ = libc::sigdelset(&mut all, signal));
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
-        let started = start();
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, null_mut());
-        started
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct Fault {
     pub signal: c_int,
@@ -156,10 +140,10 @@ impl Catcher {
         unsafe {
             header.write(Header { owner: &raw const PREVIOUS as Address, catcher: self });
             let (mut faults, mut mask, mut stack) = (zeroed(), zeroed(), zeroed());
-            SIGNALS.iter().for_each(|&signal| _ = libc::sigaddset(&mut faults, signal));
+            FAULTS.iter().for_each(|&signal| _ = libc::sigaddset(&mut faults, signal));
             // A fault whose signal is blocked kills the process.
             libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, &mut mask);
-            let blocked = SIGNALS.iter().any(|&signal| libc::sigismember(&mask, signal) == 1);
+            let blocked = FAULTS.iter().any(|&signal| libc::sigismember(&mask, signal) == 1);
             let replaced = libc::sigaltstack(&ours, &mut stack) == 0;
             Installed { mask: blocked.then_some(mask), stack: replaced.then_some(stack) }
         }
@@ -209,7 +193,7 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
 unsafe fn pass_on(signal: c_int, is_fault: bool, info: *mut libc::siginfo_t, context: *mut c_void) {
     type Plain = extern "C" fn(c_int);
     type Detailed = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
-    let Some(index) = SIGNALS.iter().position(|&ours| ours == signal) else { return };
+    let Some(index) = FAULTS.iter().position(|&ours| ours == signal) else { return };
     // SAFETY: the slot was filled before our handler was installed. The flags tell the previous
     // handler's signature, and the other calls are safe in a handler.
     unsafe {

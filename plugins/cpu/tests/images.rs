@@ -5,8 +5,8 @@ use std::process::{Command, ExitCode};
 
 use object::read::elf::ElfFile64;
 use object::{Endianness, Object, ObjectSection};
-use offload_host_image::{Build, Global, Image, Kernel, Parameter, Role};
-use offload_plugin_host::inspect;
+use offload_cpu_image::{Build, Global, Image, Kernel, Parameter, Role};
+use offload_plugin_cpu::inspect;
 use offload_plugin_sdk::Errc;
 use offload_plugin_sdk::image::GlobalEntry;
 use offload_test_support::{Outcome, output_of, run, tool, trials};
@@ -76,7 +76,7 @@ fn a_table_has_to_make_sense() -> Outcome {
             parameters: places.iter().map(|&(offset, size)| Parameter { offset, size }).collect(),
             static_shared: 0,
             max_group_size: 1,
-            method: offload_host_image::Method::Loop,
+            method: offload_cpu_image::Method::Loop,
             reason: String::new(),
             prints: false,
         };

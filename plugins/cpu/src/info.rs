@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use offload_host_image::{MAX_GROUP_SIZE, MAX_SHARED};
+use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED};
 use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, VectorWidths};
 
 use crate::{arch, mapping};

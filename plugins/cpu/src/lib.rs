@@ -16,7 +16,6 @@ mod mapping;
 mod memory;
 mod module;
 mod openmp;
-mod pool;
 mod transfer;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -27,9 +26,9 @@ use offload_plugin_sdk::{
 
 pub use image::inspect;
 
-pub struct HostPlugin;
+pub struct CpuPlugin;
 
-impl Plugin for HostPlugin {
+impl Plugin for CpuPlugin {
     fn platform(&self) -> PlatformInfo {
         PlatformInfo {
             name: "CPU".into(),

@@ -15,9 +15,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use offload_plugin_sdk::spin;
-
-use crate::{faults, lock};
+use crate::{signals, spin};
 
 /// Work that ends sooner than this is cheaper alone than shared.
 const BEFORE_JOINING: Duration = Duration::from_micros(2);
@@ -25,9 +23,10 @@ const BEFORE_JOINING: Duration = Duration::from_micros(2);
 /// Further threads start on shares that others have too.
 const MOST_SHARES: usize = 32;
 
-pub struct Pool(Arc<Shared>);
+pub struct Team(Arc<Shared>);
 
 struct Shared {
+    name: &'static str,
     cores: usize,
     state: Mutex<State>,
     /// The id of the newest listed offer, or zero. Idle helpers poll it without the lock.
@@ -59,9 +58,11 @@ struct Job<'a> {
     helping: AtomicUsize,
 }
 
-impl Pool {
-    pub fn new(cores: usize) -> Self {
+impl Team {
+    /// Up to `cores - 1` threads of that name start when they are first wanted.
+    pub fn new(name: &'static str, cores: usize) -> Self {
         Self(Arc::new(Shared {
+            name,
             cores,
             state: Mutex::default(),
             newest: AtomicU64::new(0),
@@ -92,7 +93,7 @@ impl Pool {
     }
 }
 
-impl Drop for Pool {
+impl Drop for Team {
     fn drop(&mut self) {
         let mut state = lock(&self.0.state);
         state.closing = true;
@@ -138,9 +139,8 @@ impl Shared {
         for _ in woken..wanted {
             if state.threads.len() + 1 < self.cores {
                 let (shared, seat) = (self.clone(), state.threads.len() + 1);
-                let builder = std::thread::Builder::new().name("offload-cpu".into());
-                let thread =
-                    faults::with_signals_blocked(|| builder.spawn(move || shared.help(seat)));
+                let builder = std::thread::Builder::new().name(self.name.into());
+                let thread = signals::blocked(|| builder.spawn(move || shared.help(seat)));
                 state.threads.extend(thread.ok());
             }
         }
@@ -184,6 +184,11 @@ impl Shared {
             }
         }
     }
+}
+
+/// No section here leaves its data half-changed, so poisoning means nothing.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Divides `0..units` evenly. A thread starts on the same share each time, so that launch after
@@ -254,11 +259,11 @@ mod tests {
 
     #[test]
     fn every_unit_is_claimed_once_while_callers_compete() {
-        let pool = Pool::new(5);
+        let team = Team::new("test", 5);
         let caller = || {
             for units in (1..3000).step_by(37) {
                 let visits: Vec<_> = (0..units).map(|_| AtomicUsize::new(0)).collect();
-                pool.share(units, |claims| {
+                team.share(units, |claims| {
                     for unit in claims.flatten() {
                         visits[unit as usize].fetch_add(1, Ordering::Relaxed);
                     }
@@ -271,11 +276,11 @@ mod tests {
 
     #[test]
     fn sleeping_helpers_all_come_back() {
-        let pool = Pool::new(6);
+        let team = Team::new("test", 6);
         for _ in 0..3 {
             let everyone = std::sync::Barrier::new(6);
             let leaders = AtomicUsize::new(0);
-            pool.share(6, |_| {
+            team.share(6, |_| {
                 leaders.fetch_add(everyone.wait().is_leader().into(), Ordering::Relaxed);
             });
             assert_eq!(leaders.into_inner(), 1);

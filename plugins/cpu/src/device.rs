@@ -4,6 +4,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use offload_plugin_sdk::fork_join::Team;
 use offload_plugin_sdk::{
     Address, Device, DeviceInfo, Fill, ForeignMemory, Kernel, Launch, MemoryKind, Module, Result,
     Stream, Transfer,
@@ -13,7 +14,6 @@ use crate::context::Contexts;
 use crate::faults::FaultHandlers;
 use crate::memory::{Heap, Pins};
 use crate::module::{CpuModule, ProgramData};
-use crate::pool::Pool;
 use crate::{launch, openmp, transfer};
 
 pub struct CpuDevice {
@@ -29,13 +29,13 @@ pub struct CpuDevice {
 impl CpuDevice {
     pub fn new(info: &DeviceInfo) -> Self {
         let cores = info.compute_units;
-        let pool = Arc::new(Pool::new(cores as usize));
+        let team = Arc::new(Team::new("offload-cpu", cores as usize));
         Self {
             cores,
             heap: Heap::new(info.global_memory),
             pins: Pins::default(),
             program_data: Arc::default(),
-            stream: CpuStream { pool, contexts: Arc::default() },
+            stream: CpuStream { team, contexts: Arc::default() },
             fault_handlers: OnceLock::new(),
         }
     }
@@ -80,7 +80,7 @@ impl Device for CpuDevice {
 
 #[derive(Clone)]
 struct CpuStream {
-    pool: Arc<Pool>,
+    team: Arc<Team>,
     contexts: Arc<Contexts>,
 }
 
@@ -92,18 +92,18 @@ impl Stream for CpuStream {
         }
         let kernel = (kernel as &dyn Any).downcast_ref().expect("the kernel is this device's");
         // SAFETY: the caller's promise is the same.
-        unsafe { launch::run(&self.pool, &self.contexts, kernel, launch) }
+        unsafe { launch::run(&self.team, &self.contexts, kernel, launch) }
     }
 
     unsafe fn copy(&self, transfer: &Transfer) -> Result<()> {
         // SAFETY: the caller's promise is the same.
-        unsafe { transfer::copy(&self.pool, transfer) };
+        unsafe { transfer::copy(&self.team, transfer) };
         Ok(())
     }
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
         // SAFETY: the caller's promise is the same.
-        unsafe { transfer::fill(&self.pool, fill) };
+        unsafe { transfer::fill(&self.team, fill) };
         Ok(())
     }
 }

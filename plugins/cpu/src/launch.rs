@@ -7,12 +7,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 
+use offload_plugin_sdk::fork_join::Team;
 use offload_plugin_sdk::{Error, Launch, Result, error};
 
 use crate::context::Contexts;
+use crate::lock;
 use crate::module::CpuKernel;
-use crate::pool::Pool;
-use crate::{faults, lock};
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
@@ -36,7 +36,7 @@ impl Grid<'_> {
 /// # Safety
 /// The launch fits the kernel, whose module is loaded, and the arguments are valid for it.
 pub unsafe fn run(
-    pool: &Pool,
+    team: &Team,
     contexts: &Contexts,
     kernel: &CpuKernel,
     launch: &Launch<'_>,
@@ -52,7 +52,7 @@ pub unsafe fn run(
             work(&mut || groups.take());
         });
     } else {
-        pool.share(groups, |mut claims| work(&mut || claims.next()));
+        team.share(groups, |mut claims| work(&mut || claims.next()));
     }
     if kernel.prints {
         // SAFETY: the C library keeps its standard output valid.
@@ -61,7 +61,7 @@ pub unsafe fn run(
     grid.first_error.into_inner().map_or(Ok(()), Err)
 }
 
-/// Gives each group a thread of its own, since the pool's may be busy for any length of time.
+/// Gives each group a thread of its own, since the team's may be busy for any length of time.
 /// No group starts before all threads exist.
 fn run_together(grid: &Grid<'_>, groups: u64, run_group: impl Fn(u64) + Sync) {
     let (started, start) = (Mutex::new(false), Condvar::new());
@@ -75,7 +75,8 @@ fn run_together(grid: &Grid<'_>, groups: u64, run_group: impl Fn(u64) + Sync) {
             let builder = std::thread::Builder::new().name("offload-cpu".into());
             builder.spawn_scoped(scope, move || wait_and_run(group)).map(drop)
         };
-        if let Err(cause) = faults::with_signals_blocked(|| (1..groups).try_for_each(spawn)) {
+        if let Err(cause) = offload_plugin_sdk::signals::blocked(|| (1..groups).try_for_each(spawn))
+        {
             grid.stop(error!(OUT_OF_RESOURCES, "cannot start {groups} threads: {cause}"));
         }
         *lock(&started) = true;

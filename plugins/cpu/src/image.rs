@@ -1,7 +1,7 @@
 //! Tells which images the device takes, and what they hold.
 
-use offload_host_image as format;
-use offload_host_image::{Build, Image, Role};
+use offload_cpu_image as format;
+use offload_cpu_image::{Build, Image, Role};
 use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry, check_name};
 use offload_plugin_sdk::{Parameter, Result, ensure, error};
 
