@@ -10,7 +10,7 @@ use offload_abi::PlatformBackend;
 
 use crate::Options;
 use crate::client::{Client, ol};
-use crate::table::{Contender, Row, Table, Target, Unit, time_each};
+use crate::table::{Contender, Peer, Row, Table, Unit, time_each};
 
 const FLAG: &str = "--probe";
 /// What any C or C++ program loads.
@@ -21,18 +21,12 @@ pub const TABLE: Table = Table {
     title: "Footprint",
     contenders: &["offload", "LLVM"],
     rows: || {
-        let bytes = |label: &str, target| Row {
-            label: label.into(),
-            unit: Unit::Bytes,
-            target: Some(target),
-        };
+        let llvm = Some(Peer::Named("LLVM"));
+        let bytes = |label: &str, peer| Row { label: label.into(), unit: Unit::Bytes, peer };
         vec![
-            Row::timed(
-                "a process that starts, lists devices and shuts down",
-                Target::Times(0.2, "LLVM"),
-            ),
-            bytes("its peak resident memory", Target::Times(0.25, "LLVM")),
-            bytes("its libraries beyond the C and C++ runtimes", Target::Absolute(5e6)),
+            Row::timed("a process that starts, lists devices and shuts down", llvm),
+            bytes("its peak resident memory", llvm),
+            bytes("its libraries beyond the C and C++ runtimes", None),
         ]
     },
     prepare: |options, _| {

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use offload_abi::{AllocType, PlatformBackend, QueueHandle, SymbolHandle, SymbolKind};
 
 use crate::client::{Client, ol, ol_output};
-use crate::table::{Contender, Row, Table, Target, Unit, time_each};
+use crate::table::{Contender, Peer, Row, Table, Unit, time_each};
 use crate::{Options, gpu};
 
 const CONTENDERS: &[&str] = &["full size", "a tenth"];
@@ -67,33 +67,26 @@ pub const ON_CPU: Table = Table {
 
 type Measure = fn(&Scale) -> Result<f64>;
 
-const FLAT: Target = Target::Times(2.0, "a tenth");
-const ROWS: &[(&str, Unit, Target, Measure)] = &[
+const TENTH: Option<Peer> = Some(Peer::Named("a tenth"));
+const ROWS: &[(&str, Unit, Option<Peer>, Measure)] = &[
     (
         "100,000 live allocations: query, free and allocate one",
         Unit::Seconds,
-        FLAT,
+        TENTH,
         Scale::allocations,
     ),
-    ("100,000 symbols: first look-up", Unit::Seconds, FLAT, |it| Ok(it.look_ups()?[0])),
-    ("100,000 symbols: repeated look-up", Unit::Seconds, FLAT, |it| Ok(it.look_ups()?[1])),
-    ("1,000 queues: allocate, launch, free, and sync later", Unit::Seconds, FLAT, Scale::queues),
-    ("1,000,000 queued launches: enqueue and run one", Unit::Seconds, FLAT, |it| {
+    ("100,000 symbols: first look-up", Unit::Seconds, TENTH, |it| Ok(it.look_ups()?[0])),
+    ("100,000 symbols: repeated look-up", Unit::Seconds, TENTH, |it| Ok(it.look_ups()?[1])),
+    ("1,000 queues: allocate, launch, free, and sync later", Unit::Seconds, TENTH, Scale::queues),
+    ("1,000,000 queued launches: enqueue and run one", Unit::Seconds, TENTH, |it| {
         Ok(it.backlog()?.0)
     }),
-    ("1,000,000 queued launches: memory for one", Unit::Bytes, FLAT, |it| Ok(it.backlog()?.1)),
-    (
-        "share of a core while waiting 1 s for a kernel",
-        Unit::Percent,
-        Target::Absolute(10.0),
-        Scale::waiting,
-    ),
+    ("1,000,000 queued launches: memory for one", Unit::Bytes, TENTH, |it| Ok(it.backlog()?.1)),
+    ("share of a core while waiting 1 s for a kernel", Unit::Percent, None, Scale::waiting),
 ];
 
 fn rows() -> Vec<Row> {
-    ROWS.iter()
-        .map(|&(label, unit, target, _)| Row { label: label.into(), unit, target: Some(target) })
-        .collect()
+    ROWS.iter().map(|&(label, unit, peer, _)| Row { label: label.into(), unit, peer }).collect()
 }
 
 fn open(options: &Options, backend: PlatformBackend) -> Result<Client> {

@@ -15,7 +15,7 @@ pub struct Table {
     /// Its name on the command line.
     pub name: &'static str,
     pub title: &'static str,
-    /// The first is the one that targets are set for.
+    /// Ratios are the first one's figure over another's.
     pub contenders: &'static [&'static str],
     pub rows: fn() -> Vec<Row>,
     /// Writes what the contenders share into a folder, and names the hardware. An error skips the
@@ -23,14 +23,14 @@ pub struct Table {
     pub prepare: fn(&Options, &Path) -> Result<String>,
     /// Runs in the contender's own process, with that folder. An error leaves its column empty.
     pub start: fn(&Options, &Path, &str) -> Result<Contender>,
-    /// Ends the table with each contender's geometric mean, which has this target.
-    pub mean: Option<Target>,
+    /// Ends the table with each contender's geometric mean, and the ratio to this peer's.
+    pub mean: Option<Peer>,
 }
 
 pub struct Row {
     pub label: String,
     pub unit: Unit,
-    pub target: Option<Target>,
+    pub peer: Option<Peer>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,21 +40,18 @@ pub enum Unit {
     Percent,
 }
 
-/// The most that the first contender may take.
+/// The figure that a row's ratio is taken to.
 #[derive(Clone, Copy)]
-pub enum Target {
-    /// This many times a contender's figure.
-    Times(f64, &'static str),
-    /// This many times a contender's figure in an earlier row.
-    TimesInRow(f64, &'static str, &'static str),
-    Absolute(f64),
-    /// No limit: the row only shows the ratio to this contender.
-    Beside(&'static str),
+pub enum Peer {
+    /// That of this contender.
+    Named(&'static str),
+    /// That of this contender in the earlier row with this label.
+    InRow(&'static str, &'static str),
 }
 
 impl Row {
-    pub fn timed(label: impl Into<String>, target: impl Into<Option<Target>>) -> Self {
-        Self { label: label.into(), unit: Unit::Seconds, target: target.into() }
+    pub fn timed(label: impl Into<String>, peer: impl Into<Option<Peer>>) -> Self {
+        Self { label: label.into(), unit: Unit::Seconds, peer: peer.into() }
     }
 }
 
@@ -88,8 +85,8 @@ impl Table {
         };
         let mut workers: Vec<_> = self.contenders.iter().map(start).collect();
 
-        println!("| | {} | ratio | target |", self.contenders.join(" | "));
-        println!("|---|{}", "--:|".repeat(self.contenders.len() + 2));
+        println!("| | {} | ratio |", self.contenders.join(" | "));
+        println!("|---|{}", "--:|".repeat(self.contenders.len() + 1));
         let mut measured: Vec<(String, Vec<Option<Figure>>)> = Vec::new();
         for (index, row) in (self.rows)().into_iter().enumerate() {
             if !options.only.is_empty() && !options.only.iter().any(|text| row.label.contains(text))
@@ -104,49 +101,36 @@ impl Table {
             };
             let cells: Vec<_> = figures.iter().map(cell).collect();
             measured.push((row.label.clone(), figures));
-            println!("| {} | {} | {} |", row.label, cells.join(" | "), self.judge(&row, &measured));
+            let ratio = self.ratio(&row, &measured).unwrap_or_default();
+            println!("| {} | {} | {ratio} |", row.label, cells.join(" | "));
         }
-        if let Some(target) = self.mean {
-            let row = Row::timed("geometric mean", target);
+        if let Some(peer) = self.mean {
+            let row = Row::timed("geometric mean", peer);
             let means: Vec<_> =
                 (0..workers.len()).map(|column| geometric_mean(&measured, column)).collect();
             let cell = |mean: &Option<Figure>| mean.map(|it| row.unit.format(it.median));
             let cells: Vec<_> = means.iter().map(|it| cell(it).unwrap_or_default()).collect();
-            let verdict = self.judge(&row, &[(row.label.clone(), means)]);
-            println!("| {} | {} | {verdict} |", row.label, cells.join(" | "));
+            let ratio = self.ratio(&row, &[(row.label.clone(), means)]).unwrap_or_default();
+            println!("| {} | {} | {ratio} |", row.label, cells.join(" | "));
         }
         println!();
         Ok(())
     }
 
-    /// The ratio and target cells of the row that was measured last.
-    fn judge(&self, row: &Row, measured: &[(String, Vec<Option<Figure>>)]) -> String {
+    /// The ratio's cell, if the row has a peer and both figures were measured.
+    fn ratio(&self, row: &Row, measured: &[(String, Vec<Option<Figure>>)]) -> Option<String> {
         let median = |contender: &str, label: &str| {
             let (_, figures) = measured.iter().find(|(other, _)| other == label)?;
             Some(figures[self.contenders.iter().position(|&name| name == contender)?]?.median)
         };
-        let verdict = |is_met: bool| if is_met { "" } else { ", **missed**" };
-        let own = median(self.contenders[0], &row.label);
-        let relative = |factor: Option<f64>, peer: &str, label: &str| {
-            let ratio = own? / median(peer, label)?;
-            let digits = (2 - ratio.log10().floor() as i32).clamp(0, 6) as usize;
-            let Some(factor) = factor else {
-                return Some(format!("{ratio:.digits$} × {peer} | "));
-            };
-            let goal =
-                if factor < 1.0 { format!("1/{:.0}", 1.0 / factor) } else { factor.to_string() };
-            let place = if label == row.label { String::new() } else { format!("'s {label}") };
-            Some(format!("{ratio:.digits$} × {peer}{place} | ≤ {goal}{}", verdict(ratio <= factor)))
+        let (peer, label) = match row.peer? {
+            Peer::Named(peer) => (peer, &*row.label),
+            Peer::InRow(peer, label) => (peer, label),
         };
-        let cells = row.target.and_then(|target| match target {
-            Target::Times(factor, peer) => relative(Some(factor), peer, &row.label),
-            Target::TimesInRow(factor, peer, label) => relative(Some(factor), peer, label),
-            Target::Beside(peer) => relative(None, peer, &row.label),
-            Target::Absolute(limit) => {
-                Some(format!(" | ≤ {}{}", row.unit.format(limit), verdict(own? <= limit)))
-            }
-        });
-        cells.unwrap_or_else(|| " | ".into())
+        let ratio = median(self.contenders[0], &row.label)? / median(peer, label)?;
+        let digits = (2 - ratio.log10().floor() as i32).clamp(0, 6) as usize;
+        let place = if label == row.label { String::new() } else { format!("'s {label}") };
+        Some(format!("{ratio:.digits$} × {peer}{place}"))
     }
 }
 

@@ -10,13 +10,13 @@ use offload_device_bins::Emit;
 
 use crate::Options;
 use crate::client::{Address, Client, ol};
-use crate::table::{Contender, Row, Table, Target, time_each};
+use crate::table::{Contender, Peer, Row, Table, time_each};
 
 pub const TABLE: Table = Table {
     name: "vulkan",
     title: "Vulkan beside CUDA",
     contenders: &["Vulkan", "CUDA"],
-    rows: || ROWS.iter().map(|&(label, target, _)| Row::timed(label, target)).collect(),
+    rows: || ROWS.iter().map(|&(label, peer, _)| Row::timed(label, peer)).collect(),
     prepare,
     start,
     mean: None,
@@ -30,9 +30,8 @@ const GROUP_SIZE: u32 = 256;
 
 type Measure = fn(&Bench) -> Result<f64>;
 
-const ROWS: &[(&str, Option<Target>, Measure)] = &[
-    // At least 0.9 of the bandwidth.
-    ("triad over 3 × 256 MiB", Some(Target::Times(1.11, "CUDA")), Bench::triad),
+const ROWS: &[(&str, Option<Peer>, Measure)] = &[
+    ("triad over 3 × 256 MiB", Some(Peer::Named("CUDA")), Bench::triad),
     ("enqueue an empty kernel", None, Bench::enqueue),
     ("run 10,000 empty kernels, each", None, Bench::run_many),
     ("launch and sync", None, Bench::launch_and_sync),

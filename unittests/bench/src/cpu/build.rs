@@ -12,7 +12,7 @@ use offload_cpu_image::Image;
 use super::{KERNELS, apps, open};
 use crate::Options;
 use crate::client::Client;
-use crate::table::{Row, Table, Target, time_each};
+use crate::table::{Row, Table, time_each};
 
 pub const TABLE: Table = Table {
     name: "cpu-build",
@@ -20,7 +20,7 @@ pub const TABLE: Table = Table {
     contenders: &["clang-22", "gcc"],
     rows: || {
         vec![
-            Row::timed("the 14 kernels of kernels.c", Target::Absolute(4.0)),
+            Row::timed("the 14 kernels of kernels.c", None),
             Row::timed(format!("the {} kernels of apps.cpp", apps::COUNT), None),
         ]
     },

@@ -32,7 +32,7 @@ macro_rules! table {
             name: $name,
             title: $title,
             contenders: &["offload", $($peer),*],
-            rows: || CASES.iter().map(|case| Row::timed(case.label, case.target)).collect(),
+            rows: || CASES.iter().map(|case| Row::timed(case.label, case.peer)).collect(),
             prepare: |options, folder| prepare(options, folder, $compiler, $instructions),
             start,
             mean: None,

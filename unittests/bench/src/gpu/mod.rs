@@ -16,7 +16,7 @@ use measure::{Bench, Operation};
 
 use crate::Options;
 use crate::client::Client;
-use crate::table::{Contender, Row, Table, Target};
+use crate::table::{Contender, Peer, Row, Table};
 
 pub const KERNELS: &str = include_str!("kernels.ptx");
 const CUBIN: &str = "kernels.cubin";
@@ -35,46 +35,45 @@ pub const TABLE: Table = Table {
 
 fn rows() -> Vec<(Row, Operation)> {
     use Operation::*;
-    let llvm = |factor| Some(Target::Times(factor, "LLVM"));
-    let driver = |factor| Some(Target::Times(factor, "driver"));
-    let word_fill = Some(Target::TimesInRow(1.5, "driver", WORD_FILL));
+    let llvm = Peer::Named("LLVM");
+    let driver = Peer::Named("driver");
+    let word_fill = Peer::InRow("driver", WORD_FILL);
     let square = Rectangle { pitch: 16 << 10, width: 8 << 10, height: 8 << 10 };
     let column = Rectangle { pitch: 256, width: 4, height: 100_000 };
     let fixed = [
-        ("repeated symbol look-up", llvm(1.0 / 3.0), LookUp),
-        ("the same, 8 threads × 100,000", llvm(1.0 / 50.0), LookUpOnThreads),
-        ("olGetMemInfo, interior pointer", llvm(1.0), MemInfo),
-        ("enqueue an empty kernel", driver(1.03), Enqueue),
-        ("enqueue a kernel with eight arguments", driver(1.03), EnqueueWithArguments),
-        ("enqueue from 8 threads on their own queues", driver(1.03), EnqueueOnThreads),
-        ("launch and sync", driver(1.05), LaunchAndSync),
-        ("8-byte upload and sync", driver(1.05), Upload { size: 8, pinned: false }),
-        ("launch, 8-byte pageable download, sync", driver(1.1), LaunchAndDownload),
-        ("create, sync, destroy an event on an idle queue", llvm(1.0), Event),
-        ("create and destroy a queue", llvm(1.0), Queue),
-        ("enqueue and run a host function", llvm(1.0), HostFunction),
-        ("allocate and free 4 KiB", llvm(1.0), Alloc(AllocType::DEVICE, 4 << 10)),
-        ("allocate and free 64 MiB", llvm(0.01), Alloc(AllocType::DEVICE, 64 << 20)),
-        ("allocate and free 1 MiB pinned", llvm(0.01), Alloc(AllocType::HOST, 1 << 20)),
-        ("load a small cubin, find a kernel, unload", driver(1.25), Load),
-        (WORD_FILL, driver(1.1), Fill { pattern: 4, offset: 0 }),
+        ("repeated symbol look-up", llvm, LookUp),
+        ("the same, 8 threads × 100,000", llvm, LookUpOnThreads),
+        ("olGetMemInfo, interior pointer", llvm, MemInfo),
+        ("enqueue an empty kernel", driver, Enqueue),
+        ("enqueue a kernel with eight arguments", driver, EnqueueWithArguments),
+        ("enqueue from 8 threads on their own queues", driver, EnqueueOnThreads),
+        ("launch and sync", driver, LaunchAndSync),
+        ("8-byte upload and sync", driver, Upload { size: 8, pinned: false }),
+        ("launch, 8-byte pageable download, sync", driver, LaunchAndDownload),
+        ("create, sync, destroy an event on an idle queue", llvm, Event),
+        ("create and destroy a queue", llvm, Queue),
+        ("enqueue and run a host function", llvm, HostFunction),
+        ("allocate and free 4 KiB", llvm, Alloc(AllocType::DEVICE, 4 << 10)),
+        ("allocate and free 64 MiB", llvm, Alloc(AllocType::DEVICE, 64 << 20)),
+        ("allocate and free 1 MiB pinned", llvm, Alloc(AllocType::HOST, 1 << 20)),
+        ("load a small cubin, find a kernel, unload", driver, Load),
+        (WORD_FILL, driver, Fill { pattern: 4, offset: 0 }),
         ("fill 256 MiB, 16-byte pattern", word_fill, Fill { pattern: 16, offset: 0 }),
         ("fill 256 MiB, 17-byte pattern, unaligned", word_fill, Fill { pattern: 17, offset: 1 }),
-        ("2D fill, 8 KiB × 8,192 rows", driver(1.1), Fill2D(square)),
-        ("2D fill, 4 bytes × 100,000 rows", driver(1.1), Fill2D(column)),
-        ("2D copy, 8 KiB × 8,192 rows", driver(1.1), Copy2D(square)),
-        ("2D copy, 4 bytes × 100,000 rows", driver(1.1), Copy2D(column)),
-        ("upload 256 MiB, pinned", driver(1.02), Upload { size: LARGE, pinned: true }),
+        ("2D fill, 8 KiB × 8,192 rows", driver, Fill2D(square)),
+        ("2D fill, 4 bytes × 100,000 rows", driver, Fill2D(column)),
+        ("2D copy, 8 KiB × 8,192 rows", driver, Copy2D(square)),
+        ("2D copy, 4 bytes × 100,000 rows", driver, Copy2D(column)),
+        ("upload 256 MiB, pinned", driver, Upload { size: LARGE, pinned: true }),
     ];
-    let mut rows = Vec::from(fixed.map(|(label, target, what)| (Row::timed(label, target), what)));
-    for (verb, gain) in [("upload", 5.0), ("download", 3.0)] {
+    let mut rows = Vec::from(fixed.map(|(label, peer, what)| (Row::timed(label, peer), what)));
+    for verb in ["upload", "download"] {
         for size in (12..=LARGE.ilog2()).step_by(2).map(|bits| 1usize << bits) {
             let (count, unit) =
                 if size < 1 << 20 { (size >> 10, "KiB") } else { (size >> 20, "MiB") };
-            let target = llvm(if size == LARGE { 1.0 / gain } else { 1.0 });
             let what =
                 if verb == "upload" { Upload { size, pinned: false } } else { Download(size) };
-            rows.push((Row::timed(format!("{verb} {count} {unit}, pageable"), target), what));
+            rows.push((Row::timed(format!("{verb} {count} {unit}, pageable"), llvm), what));
         }
     }
     rows

@@ -13,7 +13,7 @@ use super::build::{self, NATIVE, Programs, Source, source};
 use super::{Run, open, open_in_worker, time_round};
 use crate::Options;
 use crate::client::{Address, Client};
-use crate::table::{Contender, Row, Table, Target};
+use crate::table::{Contender, Peer, Row, Table};
 use cases::{CASES, Case, Parameter};
 
 pub const KERNELS: Source = source!("apps.cpp");
@@ -24,14 +24,14 @@ pub const TABLE: Table = Table {
     name: "cpu-apps",
     title: "CPU device, clang, kernels of applications",
     contenders: &["offload", "loops"],
-    rows: || CASES.iter().map(|case| Row::timed(case.label, Target::Beside("loops"))).collect(),
+    rows: || CASES.iter().map(|case| Row::timed(case.label, Peer::Named("loops"))).collect(),
     prepare: |options, folder| {
         build::images(options, folder, &[KERNELS], "clang-22", NATIVE)?;
         build::loops(folder, LOOPS, "clang-22", NATIVE)?;
         open(options)?.describe()
     },
     start,
-    mean: Some(Target::Times(1.25, "loops")),
+    mean: Some(Peer::Named("loops")),
 };
 
 /// Sets a case up. `None` if the contender cannot run it.
