@@ -9,8 +9,8 @@
 //! device: pools, staging of pageable memory, host functions, waits across devices, symbol caches,
 //! and keeping memory and modules alive until the work that may use them has finished.
 //!
-//! What this reference shows stays compatible. Items that it hides serve the runtime and the
-//! built-in plugins, and change freely.
+//! What this reference shows falls under the promise of compatibility in docs/install.md. Items
+//! that it hides serve the runtime and the built-in plugins, and change freely.
 //!
 //! # Threading
 //! Any method may be called from any thread. Calls that add work to one stream never overlap;
