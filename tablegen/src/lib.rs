@@ -9,6 +9,7 @@ mod ctype;
 pub mod manual;
 pub mod model;
 pub mod plugin;
+mod plugin_sdk;
 mod query;
 pub mod rust_abi;
 pub mod rust_entry;

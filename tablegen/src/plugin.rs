@@ -5,7 +5,8 @@ use quote::{format_ident, quote};
 use serde::Deserialize;
 
 use crate::c_header::{self, WIDTH, comment};
-use crate::model::{Callback, Enum, Struct};
+use crate::model::{Callback, Enum};
+use crate::plugin_sdk::{self, Record};
 use crate::rust_names::rust_type;
 use crate::{CType, rust_abi};
 
@@ -71,7 +72,7 @@ pub struct Interface {
     #[serde(rename = "enum")]
     enums: Vec<Enum>,
     #[serde(rename = "struct")]
-    structs: Vec<Struct>,
+    structs: Vec<Record>,
     #[serde(rename = "callback")]
     callbacks: Vec<Callback>,
     #[serde(rename = "function")]
@@ -121,16 +122,23 @@ impl Interface {
         );
         let mut blocks = vec![PROLOGUE.to_owned(), version];
         blocks.extend(self.enums.iter().map(c_header::enumeration));
-        blocks.extend(self.structs.iter().map(c_header::structure));
+        blocks.extend(self.structs.iter().map(|item| c_header::structure(&item.in_c())));
         blocks.extend(self.callbacks.iter().map(c_header::callback));
         blocks.extend([table, EPILOGUE.into()]);
         blocks.join("\n")
     }
 
+    /// The SDK's enums and structs, with their conversions.
+    pub fn sdk_types(&self) -> String {
+        let enums = self.enums.iter().map(plugin_sdk::enumeration);
+        let structs = self.structs.iter().map(Record::in_sdk);
+        quote! { #(#enums)* #(#structs)* }.to_string()
+    }
+
     pub fn rust_types(&self) -> String {
         let version = self.version;
         let enums = self.enums.iter().map(rust_abi::enumeration);
-        let structs = self.structs.iter().map(rust_abi::structure);
+        let structs = self.structs.iter().map(|item| rust_abi::structure(&item.in_c()));
         let callbacks = self.callbacks.iter().map(rust_abi::callback);
         let slots = self.functions.iter().map(Slot::rust_field);
         let lacks = |need| {

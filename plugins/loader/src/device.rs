@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::ops::Range;
 use std::ptr::null_mut;
 
-use offload_abi::plugin::{PluginDeviceInfo, PluginForeignMemory, PluginPlatformInfo};
+use offload_abi::plugin::PluginForeignMemory;
+use offload_plugin_sdk::convert::{Convert, Kept};
 use offload_plugin_sdk::{
     Adapter, Address, Device, DeviceInfo, DeviceType, Errc, Error, ForeignMemory, MemoryKind,
     Module, PlatformBackend, PlatformInfo, Result, Stream, bail, ensure,
@@ -12,7 +13,7 @@ use offload_plugin_sdk::{
 
 use crate::module::{KernelLimits, LoadedModule};
 use crate::stream::LoadedStream;
-use crate::table::{Handle, Object, Table, call, text};
+use crate::table::{Handle, Object, Table, call};
 
 const ALIGNMENT: usize = 256;
 
@@ -38,7 +39,8 @@ pub fn discover(table: Table, name: &str) -> Result<(PlatformInfo, Vec<Box<dyn A
 }
 
 fn describe_platform(table: &Table, name: &str) -> Result<PlatformInfo> {
-    let mut raw = PluginPlatformInfo::default();
+    let kept = &mut Kept::new();
+    let mut raw = PlatformInfo::default().to_c(kept);
     if table.describe_platform.is_some() {
         // SAFETY: the adapters have been listed.
         unsafe { call!(table, describe_platform(&mut raw)) }?;
@@ -50,14 +52,17 @@ fn describe_platform(table: &Table, name: &str) -> Result<PlatformInfo> {
         "a plugin's backend cannot be {backend:?}"
     );
     // SAFETY: the plugin's texts are null or live.
-    let text_or = |raw, default: &str| unsafe { text(raw) }.unwrap_or_else(|| default.into());
-    Ok(PlatformInfo {
-        name: text_or(raw.name, name),
-        vendor: text_or(raw.vendor, "unknown"),
-        version: text_or(raw.version, "unknown"),
-        backend,
-        ..PlatformInfo::default()
-    })
+    let mut info = unsafe { PlatformInfo::from_c(raw) }?;
+    fill_in(&mut info.name, name);
+    fill_in(&mut info.vendor, "unknown");
+    fill_in(&mut info.version, "unknown");
+    Ok(info)
+}
+
+fn fill_in(text: &mut String, default: &str) {
+    if text.is_empty() {
+        *text = default.into();
+    }
 }
 
 fn describe_adapter(
@@ -66,26 +71,21 @@ fn describe_adapter(
     plugin: &str,
     ordinal: usize,
 ) -> Result<DeviceInfo> {
-    let mut raw = PluginDeviceInfo::from(&DeviceInfo::default());
+    let kept = &mut Kept::new();
+    let mut raw = DeviceInfo::default().to_c(kept);
     // SAFETY: the adapter is live.
     unsafe { call!(adapter.table, describe_adapter(adapter.handle, &mut raw)) }?;
     // SAFETY: the plugin's texts are null or live.
-    let text_or = |raw, default: &str| unsafe { text(raw) }.unwrap_or_else(|| default.into());
-    let name = text_or(raw.name, plugin);
-    let info = DeviceInfo {
-        product_name: text_or(raw.product_name, &name),
-        uid: text_or(raw.uid, &format!("{plugin}-{ordinal}")),
-        vendor: text_or(raw.vendor, &platform.vendor),
-        driver_version: text_or(raw.driver_version, &platform.version),
-        target: text_or(raw.target, plugin),
-        max_allocation: if raw.max_allocation == 0 {
-            raw.global_memory
-        } else {
-            raw.max_allocation
-        },
-        name,
-        ..DeviceInfo::from(&raw)
-    };
+    let mut info = unsafe { DeviceInfo::from_c(raw) }?;
+    fill_in(&mut info.name, plugin);
+    fill_in(&mut info.product_name, &info.name);
+    fill_in(&mut info.uid, &format!("{plugin}-{ordinal}"));
+    fill_in(&mut info.vendor, &platform.vendor);
+    fill_in(&mut info.driver_version, &platform.version);
+    fill_in(&mut info.target, plugin);
+    if info.max_allocation == 0 {
+        info.max_allocation = info.global_memory;
+    }
     let mut limits = info.max_group_size_per_dimension.iter().chain(&info.max_groups_per_dimension);
     let problem = if ![DeviceType::GPU, DeviceType::CPU].contains(&info.device_type) {
         "its device_type is neither GPU nor CPU"
@@ -150,7 +150,9 @@ impl Device for LoadedDevice {
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
         let (Object { table, handle, .. }, mut address) = (&self.object, 0);
         // SAFETY: the device is live.
-        unsafe { call!(table, allocate(*handle, kind.into(), size, &mut address)) }?;
+        unsafe {
+            call!(table, allocate(*handle, kind.to_c(&mut Kept::new()), size, &mut address))
+        }?;
         ensure!(address != 0, BACKEND_FAILURE, "the plugin allocated {size} bytes at address 0");
         if !address.is_multiple_of(ALIGNMENT) {
             // SAFETY: nothing has used it.
@@ -163,7 +165,7 @@ impl Device for LoadedDevice {
     unsafe fn free(&self, kind: MemoryKind, address: Address, size: usize) {
         if let Some(deallocate) = self.object.table.deallocate {
             // SAFETY: the caller's promise is the same.
-            unsafe { deallocate(self.object.handle, kind.into(), address, size) };
+            unsafe { deallocate(self.object.handle, kind.to_c(&mut Kept::new()), address, size) };
         }
     }
 
@@ -187,9 +189,9 @@ impl Device for LoadedDevice {
         let (locate, mut raw) = (self.object.table.locate?, PluginForeignMemory::default());
         // SAFETY: the device is live.
         unsafe { locate(self.object.handle, address, &mut raw) }.then_some(())?;
-        let range = raw.address..raw.address.checked_add(raw.size)?;
-        let kind = raw.memory_kind.try_into().ok()?;
-        range.contains(&address).then_some(ForeignMemory { kind, range, adapter: raw.adapter })
+        // SAFETY: it holds no pointer.
+        let memory = unsafe { ForeignMemory::from_c(raw) }.ok()?;
+        memory.range.contains(&address).then_some(memory)
     }
 
     fn load(&self, image: &[u8]) -> Result<Box<dyn Module>> {

@@ -3,10 +3,9 @@
 use std::ffi::{CStr, CString, c_char, c_void};
 
 use offload_abi::SymbolKind;
-use offload_abi::plugin::{PluginKernel, PluginParameter};
-use offload_plugin_sdk::{
-    DeviceInfo, Errc, Global, Kernel, KernelInfo, Module, Parameter, Result, ensure,
-};
+use offload_abi::plugin::PluginKernel;
+use offload_plugin_sdk::convert::{Convert, Kept};
+use offload_plugin_sdk::{DeviceInfo, Errc, Global, Kernel, KernelInfo, Module, Result, ensure};
 
 use crate::table::{Object, call};
 
@@ -44,11 +43,13 @@ impl LoadedModule {
         &self,
         find: impl FnOnce(&mut PluginKernel) -> Result<()>,
     ) -> Result<Option<Box<dyn Kernel>>> {
-        let mut raw = PluginKernel {
+        let limits = KernelInfo {
             max_group_size: self.limits.group_size,
             max_dynamic_shared: self.limits.shared,
-            ..PluginKernel::default()
+            ..KernelInfo::default()
         };
+        let kept = &mut Kept::new();
+        let mut raw = limits.to_c(kept);
         if !is_found(find(&mut raw))? {
             return Ok(None);
         }
@@ -57,15 +58,7 @@ impl LoadedModule {
         let object = unsafe { Object::new(table, raw.handle, table.release_kernel) };
         ensure!(raw.max_group_size > 0, BACKEND_FAILURE, "the kernel's max_group_size is 0");
         // SAFETY: the kernel is live.
-        let parameters = raw.describes_parameters.then(|| unsafe { parameters(&raw) });
-        let info = KernelInfo {
-            parameters: parameters.transpose()?,
-            static_shared: raw.static_shared,
-            max_dynamic_shared: raw.max_dynamic_shared,
-            max_group_size: raw.max_group_size,
-            logs_asserts: raw.logs_asserts,
-            ..KernelInfo::default()
-        };
+        let info = unsafe { KernelInfo::from_c(raw) }?;
         Ok(Some(Box::new(LoadedKernel { object, info })))
     }
 
@@ -81,26 +74,6 @@ impl LoadedModule {
         unsafe { call!(table, list_symbols(*handle, kind, Some(add), (&raw mut names).cast())) }?;
         Ok(names)
     }
-}
-
-/// # Safety
-/// The kernel is live.
-unsafe fn parameters(kernel: &PluginKernel) -> Result<Vec<Parameter>> {
-    let (first, count) = (kernel.parameters, kernel.parameter_count);
-    ensure!(count == 0 || !first.is_null(), BACKEND_FAILURE, "the kernel's parameters are null");
-    let mut end = 0;
-    let read = |index| {
-        // SAFETY: the plugin has that many.
-        let PluginParameter { offset, size } = unsafe { first.add(index).read() };
-        ensure!(
-            offset >= end && offset.saturating_add(size) <= u32::MAX as usize,
-            BACKEND_FAILURE,
-            "the kernel's parameter {index}, of {size} bytes at {offset}, is out of order or range"
-        );
-        end = offset + size;
-        Ok(Parameter { offset, size })
-    };
-    (0..count).map(read).collect()
 }
 
 impl Module for LoadedModule {

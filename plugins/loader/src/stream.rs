@@ -5,9 +5,10 @@ use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use offload_abi::plugin::{PluginFill, PluginLaunch, PluginStream, PluginTransfer};
+use offload_abi::plugin::PluginStream;
+use offload_plugin_sdk::convert::{Convert, Kept};
 use offload_plugin_sdk::{
-    Address, Extent, Fill, Hold, Kernel, Launch, Marker, Result, Stream, Timeline, Transfer, ensure,
+    Address, Fill, Hold, Kernel, Launch, Marker, Result, Stream, Timeline, Transfer, ensure,
 };
 
 use crate::module::LoadedKernel;
@@ -44,36 +45,22 @@ impl Stream for LoadedStream {
     unsafe fn launch(&self, kernel: &dyn Kernel, launch: &Launch<'_>) -> Result<()> {
         let kernel: &LoadedKernel =
             (kernel as &dyn Any).downcast_ref().expect("the kernel is this device's");
-        let raw = PluginLaunch {
-            groups: launch.groups.into(),
-            group_size: launch.group_size.into(),
-            dynamic_shared: launch.dynamic_shared,
-            cooperative: launch.cooperative,
-            arguments: launch.arguments.as_ptr().cast(),
-            arguments_size: launch.arguments.len(),
-            assert_log: launch.assert_sink.map_or(0, |sink| sink.log),
-            assert_ticket: launch.assert_sink.map_or(0, |sink| sink.ticket),
-        };
+        let kept = &mut Kept::new();
+        let raw = launch.to_c(kept);
         // SAFETY: the caller's promise is the same.
         unsafe { call!(self.object.table, launch(self.object.handle, kernel.object.handle, &raw)) }
     }
 
     unsafe fn copy(&self, transfer: &Transfer) -> Result<()> {
-        let Extent { width, height } = transfer.extent;
-        let (destination, source) = (transfer.destination.into(), transfer.source.into());
-        let raw = PluginTransfer { destination, source, width, height };
+        let kept = &mut Kept::new();
+        let raw = transfer.to_c(kept);
         // SAFETY: the caller's promise is the same.
         unsafe { call!(self.object.table, copy(self.object.handle, &raw)) }
     }
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
-        let raw = PluginFill {
-            destination: fill.destination.into(),
-            width: fill.extent.width,
-            height: fill.extent.height,
-            pattern: fill.pattern.as_ptr().cast(),
-            pattern_size: fill.pattern.len(),
-        };
+        let kept = &mut Kept::new();
+        let raw = fill.to_c(kept);
         // SAFETY: the caller's promise is the same.
         unsafe { call!(self.object.table, fill(self.object.handle, &raw)) }
     }

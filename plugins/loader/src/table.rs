@@ -1,10 +1,11 @@
 //! Calling a table's functions, and owning what they give out.
 
-use std::ffi::{CStr, c_char, c_void};
+use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use offload_abi::plugin::{PluginError, PluginTable};
+use offload_plugin_sdk::convert::text;
 use offload_plugin_sdk::{Errc, Error, Result, error};
 
 pub type Table = Arc<PluginTable>;
@@ -78,20 +79,11 @@ pub fn check(function: &str, call: impl FnOnce(*mut PluginError) -> Errc) -> Res
 }
 
 #[cold]
-fn failure(function: &str, code: Errc, details: Option<String>) -> Error {
-    let details = details.unwrap_or_else(|| format!("the plugin's {function} failed"));
+fn failure(function: &str, code: Errc, details: String) -> Error {
+    let details =
+        if details.is_empty() { format!("the plugin's {function} failed") } else { details };
     match code.name() {
         Some(_) => Error::new(code, details),
         None => error!(BACKEND_FAILURE, "{details}, with the unknown code {}", code.0),
     }
-}
-
-/// A text that is neither null nor empty.
-///
-/// # Safety
-/// It is null, or ends with a NUL.
-pub unsafe fn text(raw: *const c_char) -> Option<String> {
-    // SAFETY: the caller's promise.
-    let text = (!raw.is_null()).then(|| unsafe { CStr::from_ptr(raw) })?;
-    (!text.is_empty()).then(|| text.to_string_lossy().into())
 }

@@ -1,6 +1,6 @@
 use std::ops::Range;
 
-use crate::{Address, DeviceInfo, Module, PlatformInfo, Result, Stream};
+use crate::{Address, DeviceInfo, ForeignMemory, MemoryKind, Module, PlatformInfo, Result, Stream};
 
 /// One platform: a driver and the devices that it serves.
 pub trait Plugin: Send + Sync {
@@ -31,25 +31,6 @@ pub trait Adapter: Send + Sync {
 
     /// Called when the device is first used.
     fn open(&self) -> Result<Box<dyn Device>>;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum MemoryKind {
-    /// Only the device may touch it.
-    Device,
-    /// Page-locked host memory that the device reaches at the same address.
-    Pinned,
-    /// Both may touch it; the driver may move it.
-    Managed,
-}
-
-/// Memory that the runtime did not allocate but the driver knows.
-#[derive(Clone, Debug)]
-pub struct ForeignMemory {
-    pub kind: MemoryKind,
-    pub range: Range<Address>,
-    /// The owner's position in [`Plugin::adapters`].
-    pub adapter: usize,
 }
 
 /// An open device.

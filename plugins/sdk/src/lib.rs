@@ -17,7 +17,8 @@
 //! everything else may. An object is dropped before the device that made it.
 
 pub mod assert_log;
-mod convert;
+#[doc(hidden)]
+pub mod convert;
 mod device;
 mod error;
 mod export;
@@ -25,7 +26,6 @@ mod export;
 pub mod fork_join;
 #[doc(hidden)]
 pub mod image;
-mod info;
 mod module;
 #[doc(hidden)]
 pub mod printf;
@@ -34,15 +34,19 @@ pub mod signals;
 #[doc(hidden)]
 pub mod spin;
 mod stream;
+mod types;
 
-pub use device::{Adapter, Device, ForeignMemory, MemoryKind, Plugin};
+pub use device::{Adapter, Device, Plugin};
 pub use error::{Error, Result};
 #[doc(hidden)]
 pub use export::table_of as __table_of;
-pub use info::{DeviceInfo, DeviceTraits, PlatformInfo, VectorWidths};
-pub use module::{Global, Kernel, KernelInfo, Module, Parameter};
+pub use module::{Global, Kernel, Module};
 pub use offload_abi::{DeviceFpCapabilityFlag, DeviceType, Errc, PlatformBackend};
-pub use stream::{Extent, Fill, Hold, Launch, Marker, Region, Space, Stream, Timeline, Transfer};
+pub use stream::{Extent, Hold, Marker, Stream, Timeline};
+pub use types::{
+    DeviceInfo, DeviceTraits, Fill, ForeignMemory, KernelInfo, Launch, MemoryKind, Parameter,
+    PlatformInfo, Region, Space, Transfer, VectorWidths,
+};
 
 /// An address in the address space that the host and all devices share.
 pub type Address = usize;

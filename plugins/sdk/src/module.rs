@@ -1,7 +1,7 @@
 use std::any::Any;
 use std::ffi::{CStr, CString};
 
-use crate::{Address, More, Result, bail};
+use crate::{Address, KernelInfo, Parameter, Result, bail};
 
 /// A loaded image. It is dropped after its kernels, once the work that uses it has finished.
 ///
@@ -59,30 +59,6 @@ pub trait Kernel: Any + Send + Sync {
         let _ = (group_size, dynamic_shared);
         bail!(UNSUPPORTED, "the device cannot launch cooperatively")
     }
-}
-
-/// Fields may be added, so end a literal with `..Default::default()`.
-#[derive(Clone, Debug, Default)]
-pub struct KernelInfo {
-    /// The parameters that a caller passes, in ascending order, if the image describes them.
-    pub parameters: Option<Vec<Parameter>>,
-    /// The shared bytes per group that it declares.
-    pub static_shared: u32,
-    /// The shared bytes per group that a launch may add.
-    pub max_dynamic_shared: u32,
-    /// The most work-items in a group. In a loadable plugin, 0 stands for the device's limit.
-    pub max_group_size: u32,
-    /// Launches need a [`crate::assert_log::AssertSink`].
-    pub logs_asserts: bool,
-    #[doc(hidden)]
-    pub _more: More,
-}
-
-/// A parameter's place in the argument buffer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Parameter {
-    pub offset: usize,
-    pub size: usize,
 }
 
 impl Parameter {

@@ -2,8 +2,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::assert_log::AssertSink;
-use crate::{Address, Kernel, Result, bail};
+use crate::{Address, Fill, Kernel, Launch, Region, Result, Transfer, bail};
 
 /// Runs work in order.
 ///
@@ -89,46 +88,12 @@ pub trait Marker: Any + Send + Sync {
     fn milliseconds_since(&self, start: &dyn Marker) -> Result<f64>;
 }
 
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Launch<'a> {
-    pub groups: [u32; 3],
-    pub group_size: [u32; 3],
-    pub dynamic_shared: u32,
-    /// In C struct layout, at any alignment. Where the kernel describes its parameters, the slice
-    /// ends with the last one.
-    pub arguments: &'a [u8],
-    /// All groups must run at the same time.
-    pub cooperative: bool,
-    /// Present if the kernel [logs asserts](crate::KernelInfo::logs_asserts).
-    pub assert_sink: Option<AssertSink>,
-}
-
 impl<'a> Launch<'a> {
     /// A plain launch without dynamic shared memory.
     #[doc(hidden)]
     pub fn new(groups: [u32; 3], group_size: [u32; 3], arguments: &'a [u8]) -> Self {
-        let (dynamic_shared, cooperative, assert_sink) = (0, false, None);
-        Self { groups, group_size, dynamic_shared, arguments, cooperative, assert_sink }
+        Self { groups, group_size, arguments, ..Self::default() }
     }
-}
-
-/// Who can reach a region.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Space {
-    /// Device or managed memory.
-    Device,
-    /// Pinned or registered host memory, at the address at which the device reaches it.
-    Pinned,
-    Pageable,
-}
-
-/// Rows of memory, `pitch` bytes apart.
-#[derive(Clone, Copy, Debug)]
-pub struct Region {
-    pub address: Address,
-    pub pitch: usize,
-    pub space: Space,
 }
 
 /// Bytes per row, and rows. Neither is zero, and contiguous rows arrive as one.
@@ -136,21 +101,6 @@ pub struct Region {
 pub struct Extent {
     pub width: usize,
     pub height: usize,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Transfer {
-    pub destination: Region,
-    pub source: Region,
-    pub extent: Extent,
-}
-
-/// Each row starts the pattern anew, and holds a whole number of it. Nothing need be aligned.
-#[derive(Clone, Copy, Debug)]
-pub struct Fill<'a> {
-    pub destination: Region,
-    pub extent: Extent,
-    pub pattern: &'a [u8],
 }
 
 impl Region {

@@ -1,19 +1,20 @@
 //! The table's functions for platforms, adapters and devices.
 
-use std::ffi::{CString, c_void};
-use std::sync::OnceLock;
+use std::ffi::c_void;
+use std::sync::{Mutex, PoisonError};
 
 use offload_abi::plugin::{
     PluginAddAdapterCb, PluginDeviceInfo, PluginError, PluginForeignMemory, PluginMemoryKind,
     PluginPlatformInfo,
 };
 
-use super::{Handle, answer, bytes, c_string, into_handle, object, or_default, plugin};
-use crate::{Adapter, Address, Device, Errc, ForeignMemory};
+use super::{Handle, answer, bytes, into_handle, object, or_default, plugin};
+use crate::convert::{Convert, Kept};
+use crate::{Adapter, Address, Device, Errc, MemoryKind};
 
 pub struct ListedAdapter {
     adapter: Box<dyn Adapter>,
-    texts: OnceLock<[CString; 6]>,
+    texts: Mutex<Kept>,
 }
 
 pub unsafe extern "C" fn list_adapters(
@@ -26,7 +27,7 @@ pub unsafe extern "C" fn list_adapters(
         answer(report, || {
             let add = add.expect("the runtime passes one");
             for adapter in plugin().adapters()? {
-                add(list, into_handle(ListedAdapter { adapter, texts: OnceLock::new() }));
+                add(list, into_handle(ListedAdapter { adapter, texts: Mutex::default() }));
             }
             Ok(())
         })
@@ -37,14 +38,12 @@ pub unsafe extern "C" fn describe_platform(
     out: *mut PluginPlatformInfo,
     report: *mut PluginError,
 ) -> Errc {
-    static TEXTS: OnceLock<[CString; 3]> = OnceLock::new();
+    static TEXTS: Mutex<Kept> = Mutex::new(Kept::new());
     // SAFETY: see the parent module.
     unsafe {
         answer(report, || {
-            let info = plugin().platform();
-            let texts = || [&info.name, &info.vendor, &info.version].map(|text| c_string(text));
-            let [name, vendor, version] = TEXTS.get_or_init(texts).each_ref().map(|t| t.as_ptr());
-            *out = PluginPlatformInfo { name, vendor, version, backend: info.backend };
+            *out =
+                plugin().platform().to_c(&mut TEXTS.lock().unwrap_or_else(PoisonError::into_inner));
             Ok(())
         })
     }
@@ -59,24 +58,7 @@ pub unsafe extern "C" fn describe_adapter(
     unsafe {
         answer(report, || {
             let ListedAdapter { adapter, texts } = object(adapter);
-            let info = adapter.info();
-            let texts = texts.get_or_init(|| {
-                let crate::DeviceInfo { name, product_name, uid, vendor, .. } = info;
-                [name, product_name, uid, vendor, &info.driver_version, &info.target]
-                    .map(|text| c_string(text))
-            });
-            let [name, product_name, uid, vendor, driver_version, target] =
-                texts.each_ref().map(|text| text.as_ptr());
-            let numbers = PluginDeviceInfo::from(info);
-            *out = PluginDeviceInfo {
-                name,
-                product_name,
-                uid,
-                vendor,
-                driver_version,
-                target,
-                ..numbers
-            };
+            *out = adapter.info().to_c(&mut texts.lock().unwrap_or_else(PoisonError::into_inner));
             Ok(())
         })
     }
@@ -124,7 +106,9 @@ pub unsafe extern "C" fn allocate(
 ) -> Errc {
     // SAFETY: see the parent module.
     unsafe {
-        answer(report, || device(handle).allocate(kind.try_into()?, size).map(|it| *out = it))
+        answer(report, || {
+            device(handle).allocate(MemoryKind::from_c(kind)?, size).map(|it| *out = it)
+        })
     }
 }
 
@@ -134,9 +118,12 @@ pub unsafe extern "C" fn deallocate(
     address: Address,
     size: usize,
 ) {
-    let Ok(kind) = kind.try_into() else { return };
     // SAFETY: see the parent module.
-    or_default(|| unsafe { device(handle).free(kind, address, size) });
+    or_default(|| unsafe {
+        if let Ok(kind) = MemoryKind::from_c(kind) {
+            device(handle).free(kind, address, size);
+        }
+    });
 }
 
 pub unsafe extern "C" fn native_context(handle: Handle) -> usize {
@@ -168,11 +155,6 @@ pub unsafe extern "C" fn locate(
 ) -> bool {
     // SAFETY: see the parent module.
     or_default(|| unsafe {
-        let Some(ForeignMemory { kind, range, adapter }) = device(handle).locate(address) else {
-            return false;
-        };
-        let (address, size) = (range.start, range.len());
-        *out = PluginForeignMemory { memory_kind: kind.into(), address, size, adapter };
-        true
+        device(handle).locate(address).map(|memory| *out = memory.to_c(&mut Kept::new())).is_some()
     })
 }

@@ -9,12 +9,13 @@ mod device;
 mod module;
 mod stream;
 
-use std::ffi::{CString, c_void};
+use std::ffi::c_void;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 
 use offload_abi::plugin::{PluginError, PluginTable, VERSION};
 
+use crate::convert::bytes;
 use crate::{Errc, Plugin, Result, error};
 
 /// Makes a `cdylib` crate a loadable plugin. The expression gives the [`Plugin`](crate::Plugin),
@@ -156,16 +157,4 @@ unsafe fn answer(report: *mut PluginError, body: impl FnOnce() -> Result<()>) ->
     }
     // An error with that code must not pass for a result.
     if error.code() == Errc::SUCCESS { Errc::BACKEND_FAILURE } else { error.code() }
-}
-
-/// # Safety
-/// That many bytes stay readable for `'a`.
-unsafe fn bytes<'a>(start: *const c_void, size: usize) -> &'a [u8] {
-    // SAFETY: the caller's promise. C may give null for no bytes.
-    if size == 0 { &[] } else { unsafe { std::slice::from_raw_parts(start.cast(), size) } }
-}
-
-/// The text up to its first NUL.
-fn c_string(text: &str) -> CString {
-    CString::new(text.split('\0').next().unwrap_or_default()).unwrap_or_default()
 }

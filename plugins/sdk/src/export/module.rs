@@ -3,15 +3,16 @@
 use std::ffi::{CStr, c_char, c_void};
 
 use offload_abi::SymbolKind;
-use offload_abi::plugin::{PluginAddNameCb, PluginError, PluginKernel, PluginParameter};
+use offload_abi::plugin::{PluginAddNameCb, PluginError, PluginKernel};
 
 use super::device::device;
 use super::{Handle, answer, bytes, into_handle, object};
-use crate::{Address, Errc, Error, Global, Kernel, Module, Parameter, Result};
+use crate::convert::{Convert, Kept};
+use crate::{Address, Errc, Error, Global, Kernel, Module, Result};
 
 pub struct FoundKernel {
     kernel: Box<dyn Kernel>,
-    _parameters: Vec<PluginParameter>,
+    _parameters: Kept,
 }
 
 /// # Safety
@@ -33,23 +34,16 @@ fn found<T>(symbol: Option<T>) -> Result<T> {
 }
 
 fn describe(kernel: Option<Box<dyn Kernel>>, out: &mut PluginKernel) -> Result<()> {
-    let kernel = found(kernel)?;
-    let info = kernel.info();
-    let convert = |&Parameter { offset, size }| PluginParameter { offset, size };
-    let parameters: Vec<_> = info.parameters.iter().flatten().map(convert).collect();
+    let (kernel, mut kept) = (found(kernel)?, Kept::new());
+    let raw: PluginKernel = kernel.info().to_c(&mut kept);
     *out = PluginKernel {
-        parameters: parameters.as_ptr(),
-        parameter_count: parameters.len(),
-        describes_parameters: info.parameters.is_some(),
-        logs_asserts: info.logs_asserts,
-        static_shared: info.static_shared,
-        max_dynamic_shared: info.max_dynamic_shared,
-        max_group_size: if info.max_group_size > 0 {
-            info.max_group_size
+        max_group_size: if raw.max_group_size > 0 {
+            raw.max_group_size
         } else {
             out.max_group_size
         },
-        handle: into_handle(FoundKernel { kernel, _parameters: parameters }),
+        handle: into_handle(FoundKernel { kernel, _parameters: kept }),
+        ..raw
     };
     Ok(())
 }

@@ -6,9 +6,9 @@ use offload_abi::plugin::{PluginError, PluginFill, PluginLaunch, PluginStream, P
 
 use super::device::device;
 use super::module::kernel;
-use super::{Handle, answer, bytes, into_handle, object, or_default};
-use crate::assert_log::AssertSink;
-use crate::{Address, Errc, Extent, Fill, Launch, Marker, Stream, Timeline, Transfer};
+use super::{Handle, answer, into_handle, object, or_default};
+use crate::convert::Convert;
+use crate::{Address, Errc, Fill, Launch, Marker, Stream, Timeline, Transfer};
 
 /// # Safety
 /// The handle came from [`create_stream`], and stays live for `'a`.
@@ -55,17 +55,7 @@ pub unsafe extern "C" fn launch(
 ) -> Errc {
     // SAFETY: see the parent module.
     unsafe {
-        let raw = &*launch;
-        let sink = AssertSink { log: raw.assert_log, ticket: raw.assert_ticket };
-        let launch = Launch {
-            groups: raw.groups.into(),
-            group_size: raw.group_size.into(),
-            dynamic_shared: raw.dynamic_shared,
-            arguments: bytes(raw.arguments, raw.arguments_size),
-            cooperative: raw.cooperative,
-            assert_sink: (sink.log != 0).then_some(sink),
-        };
-        answer(report, || stream(handle).launch(kernel(kernel_handle), &launch))
+        answer(report, || stream(handle).launch(kernel(kernel_handle), &Launch::from_c(*launch)?))
     }
 }
 
@@ -75,13 +65,7 @@ pub unsafe extern "C" fn copy(
     report: *mut PluginError,
 ) -> Errc {
     // SAFETY: see the parent module.
-    unsafe {
-        let PluginTransfer { destination, source, width, height } = *transfer;
-        answer(report, || {
-            let (destination, source) = (destination.try_into()?, source.try_into()?);
-            stream(handle).copy(&Transfer { destination, source, extent: Extent { width, height } })
-        })
-    }
+    unsafe { answer(report, || stream(handle).copy(&Transfer::from_c(*transfer)?)) }
 }
 
 pub unsafe extern "C" fn fill(
@@ -90,13 +74,7 @@ pub unsafe extern "C" fn fill(
     report: *mut PluginError,
 ) -> Errc {
     // SAFETY: see the parent module.
-    unsafe {
-        let PluginFill { destination, width, height, pattern, pattern_size } = *fill;
-        let (extent, pattern) = (Extent { width, height }, bytes(pattern, pattern_size));
-        answer(report, || {
-            stream(handle).fill(&Fill { destination: destination.try_into()?, extent, pattern })
-        })
-    }
+    unsafe { answer(report, || stream(handle).fill(&Fill::from_c(*fill)?)) }
 }
 
 pub unsafe extern "C" fn prefetch(
