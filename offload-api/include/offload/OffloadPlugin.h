@@ -25,7 +25,7 @@ extern "C" {
 #endif
 
 /// It rises whenever the table or a struct grows.
-#define OL_PLUGIN_VERSION 1
+#define OL_PLUGIN_VERSION 2
 
 /// What an allocation is for.
 typedef enum ol_plugin_memory_kind_t {
@@ -59,35 +59,35 @@ typedef struct ol_plugin_error_t {
   size_t capacity;
 } ol_plugin_error_t;
 
-/// The answers to olGetPlatformInfo. The texts last as long as the process.
+/// The answers to olGetPlatformInfo. The texts last as long as the process; null gives the default.
 typedef struct ol_plugin_platform_info_t {
-  /// Null stands for the plugin's name.
+  /// The plugin's name by default. In lower case it names the conformance suite's trials.
   const char *name;
-  /// Null stands for "unknown".
+  /// "unknown" by default.
   const char *vendor;
-  /// Null stands for "unknown".
+  /// "unknown" by default.
   const char *version;
-  /// UNKNOWN at first. It may not be HOST.
+  /// UNKNOWN unless the API has a value for it. It may not be HOST.
   ol_platform_backend_t backend;
 } ol_plugin_platform_info_t;
 
 /// The answers to olGetDeviceInfo, and how the runtime should drive the device. It arrives
 /// describing a GPU without memory that runs groups of one work-item, and with the traits that ask
-/// the least of a plugin. The texts last as long as the adapter.
+/// the least of a plugin. The texts last as long as the adapter; null gives the default.
 typedef struct ol_plugin_device_info_t {
   /// GPU, which covers all accelerators, or CPU.
   ol_device_type_t device_type;
-  /// Null stands for the plugin's name.
+  /// The plugin's name by default.
   const char *name;
-  /// Null stands for the name.
+  /// The name that it is sold under; its name by default.
   const char *product_name;
-  /// Null stands for the plugin's name and the adapter's position.
+  /// A name that no other device has; by default the plugin's name and the adapter's position.
   const char *uid;
-  /// Null stands for the platform's.
+  /// The platform's by default.
   const char *vendor;
-  /// Null stands for the platform's version.
+  /// The platform's version by default.
   const char *driver_version;
-  /// What its images are built for. Null stands for the plugin's name.
+  /// What its images are built for, such as sm_90; the plugin's name by default.
   const char *target;
   /// The PCI vendor id, or 0.
   uint32_t vendor_id;
@@ -109,9 +109,9 @@ typedef struct ol_plugin_device_info_t {
   uint64_t global_memory;
   /// The largest allocation. 0 stands for all of the memory.
   uint64_t max_allocation;
-  /// The shared bytes that every kernel may use per group.
+  /// The shared bytes that every kernel may use per group. A kernel's own limit may be higher.
   uint64_t shared_memory;
-  /// What float provides.
+  /// What float provides, as bits of the capability flags.
   ol_device_fp_capability_flags_t single_fp;
   /// What double provides.
   ol_device_fp_capability_flags_t double_fp;
@@ -131,7 +131,7 @@ typedef struct ol_plugin_device_info_t {
   uint32_t double_width;
   /// The same for half precision.
   uint32_t half_width;
-  /// The driver's own name for the device.
+  /// The driver's own name for the device, such as a CUdevice.
   uintptr_t native_handle;
   /// There is such a name.
   bool has_native_handle;
@@ -141,8 +141,8 @@ typedef struct ol_plugin_device_info_t {
   bool memory_is_host_memory;
   /// Streams reach the memory of the plugin's other devices, and memory that those pinned.
   bool reaches_peers;
-  /// deallocate and unload wait for running work, so they are called only while the device is idle
-  /// or memory is exhausted.
+  /// Freeing memory and unloading a module wait for running work, so the runtime does these only
+  /// while the device is idle or memory is exhausted.
   bool releases_wait_for_device;
   /// The vendor's users expect a copy into pageable memory to be complete when the call returns.
   bool completes_pageable_downloads;
@@ -426,6 +426,13 @@ typedef struct ol_plugin_table_t {
 
   /// Lets a stream go on. The holds of one stream are released in order.
   void (*release_hold)(void *Hold);
+
+  /// Called instead of list_adapters unless OFFLOAD_PLUGINS names the plugin, with the PCI vendor
+  /// ids of the GPUs that earlier plugins list. A plugin that serves several vendors leaves those
+  /// out, so that no GPU is listed twice. Without it, list_adapters is always called.
+  ol_errc_t (*list_default_adapters)(const uint32_t *ServedVendors, size_t Count,
+                                     ol_plugin_add_adapter_cb_t Add, void *List,
+                                     ol_plugin_error_t *Error);
 } ol_plugin_table_t;
 
 /// What a plugin defines. The table lasts as long as the process, and the library is never closed.

@@ -17,14 +17,27 @@ use crate::table::{Handle, Object, Table, call};
 
 const ALIGNMENT: usize = 256;
 
-pub fn discover(table: Table, name: &str) -> Result<(PlatformInfo, Vec<Box<dyn Adapter>>)> {
+/// `served_vendors` is absent if `OFFLOAD_PLUGINS` names the plugin.
+pub fn discover(
+    table: Table,
+    name: &str,
+    served_vendors: Option<&[u32]>,
+) -> Result<(PlatformInfo, Vec<Box<dyn Adapter>>)> {
     unsafe extern "C" fn add(list: *mut c_void, adapter: Handle) {
         // SAFETY: the plugin passes on the list below, during the call.
         unsafe { &mut *list.cast::<Vec<Handle>>() }.push(adapter);
     }
     let mut handles = Vec::<Handle>::new();
-    // SAFETY: the callback and the list belong together.
-    let listed = unsafe { call!(table, list_adapters(Some(add), (&raw mut handles).cast())) };
+    let list = (&raw mut handles).cast();
+    // SAFETY: the callback and the list belong together, and there are that many vendors.
+    let listed = unsafe {
+        match served_vendors.filter(|_| table.list_default_adapters.is_some()) {
+            Some(ids) => {
+                call!(table, list_default_adapters(ids.as_ptr(), ids.len(), Some(add), list))
+            }
+            None => call!(table, list_adapters(Some(add), list)),
+        }
+    };
     // SAFETY: they are adapters.
     let own = |handle| unsafe { Object::new(&table, handle, table.release_adapter) };
     let objects: Vec<_> = handles.into_iter().map(own).collect();

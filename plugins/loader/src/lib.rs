@@ -98,8 +98,18 @@ impl Plugin for LoadablePlugin {
     }
 
     fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>> {
+        self.list(None)
+    }
+
+    fn default_adapters(&self, served_vendors: &[u32]) -> Result<Vec<Box<dyn Adapter>>> {
+        self.list(Some(served_vendors))
+    }
+}
+
+impl LoadablePlugin {
+    fn list(&self, served_vendors: Option<&[u32]>) -> Result<Vec<Box<dyn Adapter>>> {
         let table = library::open(&self.file.clone()?)?;
-        let (platform, adapters) = device::discover(table, &self.name)?;
+        let (platform, adapters) = device::discover(table, &self.name, served_vendors)?;
         self.platform.get_or_init(|| platform);
         Ok(adapters)
     }

@@ -4,17 +4,16 @@ use crate::{Address, DeviceInfo, ForeignMemory, MemoryKind, Module, PlatformInfo
 
 /// One platform: a driver and the devices that it serves.
 pub trait Plugin: Send + Sync {
-    /// A loadable plugin is asked only after [`Plugin::adapters`] has succeeded.
+    /// A loadable plugin is asked only after it has listed its adapters.
     fn platform(&self) -> PlatformInfo;
 
     /// Starts the driver and lists its devices without creating a context on any. It is called at
     /// most once between `olInit` and the matching `olShutDown`. An error says why there are none.
     fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>>;
 
-    /// Called instead unless `OFFLOAD_PLUGINS` names the plugin, with the vendor ids of the GPUs that
-    /// earlier plugins list. A plugin for all vendors leaves those out. The C table has no such
-    /// function, so only built-in plugins get the call.
-    #[doc(hidden)]
+    /// Called instead unless `OFFLOAD_PLUGINS` names the plugin, with the PCI vendor ids of the GPUs
+    /// that earlier plugins list. A plugin that serves several vendors leaves those out, so that no
+    /// GPU is listed twice.
     fn default_adapters(&self, served_vendors: &[u32]) -> Result<Vec<Box<dyn Adapter>>> {
         let _ = served_vendors;
         self.adapters()

@@ -45,4 +45,8 @@ impl Plugin for Chosen {
     fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>> {
         self.0.adapters()
     }
+
+    fn default_adapters(&self, served_vendors: &[u32]) -> Result<Vec<Box<dyn Adapter>>> {
+        self.0.default_adapters(served_vendors)
+    }
 }

@@ -20,6 +20,10 @@ impl Plugin for Panics {
         let info = DeviceInfo { name: "cut\0here".into(), global_memory: 1, ..Default::default() };
         Ok(vec![Box::new(PanicAdapter(info))])
     }
+
+    fn default_adapters(&self, served_vendors: &[u32]) -> Result<Vec<Box<dyn Adapter>>> {
+        panic!("others serve {served_vendors:x?}")
+    }
 }
 
 impl Adapter for PanicAdapter {

@@ -10,7 +10,7 @@ use offload_abi::plugin::{
 
 use super::{Handle, answer, bytes, into_handle, object, or_default, plugin};
 use crate::convert::{Convert, Kept};
-use crate::{Adapter, Address, Device, Errc, MemoryKind};
+use crate::{Adapter, Address, Device, Errc, MemoryKind, Result};
 
 pub struct ListedAdapter {
     adapter: Box<dyn Adapter>,
@@ -23,15 +23,36 @@ pub unsafe extern "C" fn list_adapters(
     report: *mut PluginError,
 ) -> Errc {
     // SAFETY: see the parent module.
+    unsafe { answer(report, || add_all(plugin().adapters()?, add, list)) }
+}
+
+pub unsafe extern "C" fn list_default_adapters(
+    served: *const u32,
+    count: usize,
+    add: PluginAddAdapterCb,
+    list: *mut c_void,
+    report: *mut PluginError,
+) -> Errc {
+    // SAFETY: see the parent module.
     unsafe {
-        answer(report, || {
-            let add = add.expect("the runtime passes one");
-            for adapter in plugin().adapters()? {
-                add(list, into_handle(ListedAdapter { adapter, texts: Mutex::default() }));
-            }
-            Ok(())
-        })
+        let served: Vec<_> = (0..count).map(|index| *served.add(index)).collect();
+        answer(report, || add_all(plugin().default_adapters(&served)?, add, list))
     }
+}
+
+/// # Safety
+/// The callback and the list belong together.
+unsafe fn add_all(
+    adapters: Vec<Box<dyn Adapter>>,
+    add: PluginAddAdapterCb,
+    list: *mut c_void,
+) -> Result<()> {
+    let add = add.expect("the runtime passes one");
+    for adapter in adapters {
+        // SAFETY: the caller's promise.
+        unsafe { add(list, into_handle(ListedAdapter { adapter, texts: Mutex::default() })) };
+    }
+    Ok(())
 }
 
 pub unsafe extern "C" fn describe_platform(

@@ -110,6 +110,7 @@ static TABLE: PluginTable = PluginTable {
     native_stream: Some(stream::native_stream),
     hold: Some(stream::hold),
     release_hold: Some(release::<Box<dyn crate::Hold>>),
+    list_default_adapters: Some(device::list_default_adapters),
 };
 
 fn into_handle<T>(object: T) -> Handle {

@@ -16,6 +16,7 @@ fn main() -> ExitCode {
         path_is_searched_in_order,
         files_that_are_no_plugins_are_explained,
         shorter_table_loads_with_defaults,
+        served_vendors_reach_a_plugin_that_asks,
         bad_tables_are_explained,
         bad_descriptions_are_explained,
         failed_listing_releases_its_adapters,
@@ -130,10 +131,19 @@ fn shorter_table_loads_with_defaults() -> Outcome {
     Ok(())
 }
 
+fn served_vendors_reach_a_plugin_that_asks() -> Outcome {
+    let folder = tempdir()?;
+    let asking = only_plugin(copy_into(folder.path(), "panics")?);
+    assert_fails(asking.default_adapters(&[0x10de, 0x1002]), Errc::BACKEND_FAILURE, "[10de, 1002]");
+    assert_fails(asking.default_adapters(&[]), Errc::BACKEND_FAILURE, "others serve []");
+    assert_eq!(only_plugin(&mock(&[])?).default_adapters(&[0x10de])?.len(), 2);
+    Ok(())
+}
+
 fn bad_tables_are_explained() -> Outcome {
     for (change, code, reason) in [
-        ("return NULL", Errc::UNSUPPORTED, "it has no table for interface version 1"),
-        ("table.version = runtime_version + 1", Errc::UNSUPPORTED, "version 2, but this runtime"),
+        ("return NULL", Errc::UNSUPPORTED, "it has no table for interface version 2"),
+        ("table.version = runtime_version + 1", Errc::UNSUPPORTED, "version 3, but this runtime"),
         ("table.version = 0", Errc::INVALID_BINARY, "set it to OL_PLUGIN_VERSION"),
         ("table.size = 0", Errc::INVALID_BINARY, "its table's size is 0;"),
         ("table.size = 100", Errc::INVALID_BINARY, "its table's size is 100;"),
