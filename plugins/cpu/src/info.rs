@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED};
-use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, VectorWidths};
+use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, VectorWidths, system};
 
-use crate::{arch, mapping};
+use crate::arch;
 
 pub const TARGET: &str = "host";
 
@@ -23,9 +23,7 @@ pub fn describe() -> DeviceInfo {
         other => (other.unwrap_or("unknown"), 0),
     };
     let clock = fact("cpu MHz").and_then(|text| text.parse::<f64>().ok());
-    // SAFETY: sysconf has no preconditions.
-    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
-    let memory = pages.max(1) as u64 * mapping::page_size() as u64;
+    let memory = system::memory_limit() as u64;
     let vector = arch::vector_bytes();
     DeviceInfo {
         device_type: DeviceType::CPU,

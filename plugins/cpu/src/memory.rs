@@ -14,7 +14,8 @@ use crate::mapping::{page_size, pages_of};
 const ALIGNMENT: usize = 256;
 const HUGE_PAGE: usize = 2 << 20;
 
-/// Keeps the sum of all allocations within physical memory, which the system would overcommit.
+/// Keeps the sum of all allocations within the process's memory limit. The system would grant
+/// more, and kill the process when it is touched.
 pub struct Heap {
     capacity: u64,
     used: AtomicU64,
@@ -31,7 +32,7 @@ impl Heap {
         if let Err(used) = self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take) {
             bail!(
                 OUT_OF_RESOURCES,
-                "cannot allocate {size} bytes: {used} of the machine's {capacity} are allocated"
+                "cannot allocate {size} bytes: {used} of the process's {capacity} are allocated"
             );
         }
         let mut block = std::ptr::null_mut();

@@ -130,12 +130,11 @@ pub(crate) unsafe fn bytes<'a>(start: *const c_void, size: usize) -> &'a [u8] {
 /// # Safety
 /// It is null, or ends with a NUL.
 pub unsafe fn text(raw: *const c_char) -> String {
-    // SAFETY: the caller's promise.
     if raw.is_null() {
-        String::new()
-    } else {
-        unsafe { CStr::from_ptr(raw) }.to_string_lossy().into()
+        return String::new();
     }
+    // SAFETY: the caller's promise.
+    unsafe { CStr::from_ptr(raw) }.to_string_lossy().into()
 }
 
 /// # Safety

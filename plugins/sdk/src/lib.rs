@@ -34,6 +34,8 @@ pub mod signals;
 #[doc(hidden)]
 pub mod spin;
 mod stream;
+#[doc(hidden)]
+pub mod system;
 mod types;
 
 pub use device::{Adapter, Device, Plugin};
