@@ -13,12 +13,12 @@ const JSON_VERSION: u32 = 1;
 
 type Reader = fn(&[u8]) -> offload_plugin_sdk::Result<Option<Vec<Contents>>>;
 
-/// Each plugin reads its own formats, and answers `None` for the others.
+/// Each reads its own formats, and answers `None` for the others.
 const READERS: &[Reader] = &[
-    offload_plugin_cuda::image::inspect,
-    offload_plugin_amdgpu::inspect,
-    offload_plugin_cpu::inspect,
-    offload_plugin_vulkan::inspect,
+    offload_cuda_image::inspect,
+    offload_amdgpu_image::inspect,
+    offload_cpu_image::inspect,
+    offload_vulkan_image::inspect,
 ];
 
 #[derive(clap::Args)]

@@ -1,10 +1,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::Error;
-use crate::amdgpu::{self, Gfx};
-use crate::nvidia::{self, Sm};
-use crate::vulkan;
+use offload_amdgpu_image::TargetId;
+use offload_cuda_image::Arch;
+
+use crate::{Error, amdgpu, nvidia, vulkan};
 
 /// What to build for. It parses from and prints as `host`, `sm_90`, `gfx1100` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -13,8 +13,8 @@ pub struct Target(pub(crate) TargetKind);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TargetKind {
     Host,
-    Nvidia(Sm),
-    Amd(Gfx),
+    Nvidia(Arch),
+    Amd(TargetId),
     Vulkan,
 }
 
@@ -46,13 +46,15 @@ impl FromStr for Target {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
-        if name == "host" {
+        // PTX has more spellings than a target does.
+        let is_nvidia_target = |&sm: &Arch| nvidia::is_supported(sm) && sm.to_string() == name;
+        if name == offload_cpu_image::TARGET {
             Ok(Self::HOST)
-        } else if name == "vulkan" {
+        } else if name == offload_vulkan_image::TARGET {
             Ok(Self(TargetKind::Vulkan))
-        } else if let Some(sm) = Sm::parse(name) {
+        } else if let Some(sm) = Arch::parse(name).filter(is_nvidia_target) {
             Ok(Self(TargetKind::Nvidia(sm)))
-        } else if let Some(gfx) = Gfx::parse(name) {
+        } else if let Some(gfx) = TargetId::parse(name).filter(|&gfx| amdgpu::is_supported(gfx)) {
             Ok(Self(TargetKind::Amd(gfx)))
         } else {
             Err(Error::Invalid(format!(
@@ -67,10 +69,10 @@ impl FromStr for Target {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            TargetKind::Host => f.write_str("host"),
+            TargetKind::Host => f.write_str(offload_cpu_image::TARGET),
             TargetKind::Nvidia(sm) => sm.fmt(f),
             TargetKind::Amd(gfx) => gfx.fmt(f),
-            TargetKind::Vulkan => f.write_str("vulkan"),
+            TargetKind::Vulkan => f.write_str(offload_vulkan_image::TARGET),
         }
     }
 }

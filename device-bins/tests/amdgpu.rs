@@ -36,7 +36,7 @@ fn attempt(text: &str, targets: &str, options: &Options) -> Outcome<Result<Vec<u
 }
 
 fn inspect(image: &[u8]) -> Contents {
-    offload_plugin_amdgpu::inspect(image).unwrap().unwrap().remove(0)
+    offload_amdgpu_image::inspect(image).unwrap().unwrap().remove(0)
 }
 
 /// What an LLVM tool prints for the gfx1100 image of `text`.

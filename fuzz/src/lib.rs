@@ -1,20 +1,8 @@
 //! The fuzz targets. Besides a panic, an overflow, a hang or too much memory, a finding is an answer
 //! that breaks what the runtime relies on.
 
-// The plugins keep these modules private, and only their parsers are called here.
-#[allow(dead_code, unused_imports)]
-#[path = "../../plugins/amdgpu/src/image/mod.rs"]
-mod amdgpu;
-#[allow(dead_code, clippy::duplicate_mod)]
-#[path = "../../plugins/amdgpu/src/image/metadata.rs"]
-mod metadata;
-#[allow(dead_code)]
-#[path = "../../plugins/cuda/src/image/mod.rs"]
-mod nvidia;
-#[allow(dead_code)]
-#[path = "../../plugins/amdgpu/src/processor.rs"]
-mod processor;
-
+use offload_amdgpu_image as amdgpu;
+use offload_cuda_image as nvidia;
 use offload_plugin_sdk::image::Contents;
 use offload_plugin_sdk::{Errc, Parameter, Result};
 use offload_vulkan_image::{DYNAMIC_SHARED_ID, MAX_ARGUMENTS};
@@ -60,17 +48,17 @@ fn nvidia_image(image: &[u8]) {
 
 pub fn code_object(input: &[u8]) {
     check_listing(amdgpu::inspect(input));
-    let device = amdgpu::TargetId::parse("gfx90a:sramecc+:xnack-");
+    let device = amdgpu::TargetId::parse("gfx90a:sramecc+:xnack-").unwrap();
     if let Some((code, _)) = accepted(amdgpu::read(input, &device)) {
-        let processor = processor::Processor::named(&device.processor).unwrap();
+        let processor = amdgpu::Processor::named(&device.processor()).unwrap();
         assert_eq!(code.labelled_for(processor).len(), input.len());
     }
 }
 
 /// A note by itself, so that it can grow and shrink without breaking the ELF file around it.
 pub fn amdgpu_metadata(input: &[u8]) {
-    for kernel in accepted(metadata::Metadata::parse(input)).into_iter().flat_map(|m| m.kernels) {
-        let places: Vec<_> = kernel.arguments.iter().map(metadata::Argument::place).collect();
+    for kernel in accepted(amdgpu::Metadata::parse(input)).into_iter().flat_map(|m| m.kernels) {
+        let places: Vec<_> = kernel.arguments.iter().map(amdgpu::Argument::place).collect();
         assert!(extent(&places) <= kernel.argument_bytes as usize);
     }
 }
@@ -106,16 +94,16 @@ pub fn spirv(input: &[u8]) {
 
 /// The length and checksum are also tried set right, or no change would get past the header.
 pub fn cpu_image(input: &[u8]) {
-    check_listing(offload_plugin_cpu::inspect(input));
+    check_listing(offload_cpu_image::inspect(input));
     if let Some((header, body)) = input.split_at_checked(24) {
         let (checksum, length) = (crc32fast::hash(body), body.len() as u64);
         let sealed = [&header[..12], &checksum.to_le_bytes(), &length.to_le_bytes(), body].concat();
-        check_listing(offload_plugin_cpu::inspect(&sealed));
+        check_listing(offload_cpu_image::inspect(&sealed));
     }
 }
 
 pub fn openmp_image(input: &[u8]) {
-    check_listing(offload_plugin_cpu::inspect(input));
+    check_listing(offload_cpu_image::inspect(input));
 }
 
 fn accepted<T>(result: Result<T>) -> Option<T> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{Sandbox, assert_fails};
 
-const CUBIN: &[u8] = include_bytes!("../../../plugins/cuda/tests/image/fixtures/cuda13_sm90.cubin");
+const CUBIN: &[u8] = include_bytes!("../../../plugins/cuda/image/tests/fixtures/cuda13_sm90.cubin");
 const PTX: &[u8] = b".version 8.0 .target sm_80 .global .u8 flag; .entry k(.param .u32 n) { ret; }";
 
 fn container(members: &[(&str, &str, &[u8])]) -> Vec<u8> {

@@ -7,7 +7,7 @@
 #include <__offload_services.h>
 
 /* Tells the runtime that this image needs the ring. */
-__attribute__((__weak__, __used__)) char __offload_printf_v1;
+__attribute__((__weak__, __used__)) char __OFFLOAD_PRINTF_SYMBOL;
 
 #define __OFFLOAD_RING_WORDS (1u << 19)
 

@@ -1,5 +1,5 @@
 /* What the runtime hands to a launch for its asserts and printf. The layout is that of `Services`
- * in the AMDGPU plugin's arguments.rs.
+ * in offload-amdgpu-image, which also gives the symbol below its name.
  *
  * The block's address travels in the hidden argument that HIP uses for its host calls. Any function
  * can read that, and the compiler lists it in the metadata of just those kernels which may. */
@@ -10,7 +10,7 @@
 #include <gpuintrin.h>
 
 /* Tells the runtime what this image expects in that argument. */
-__attribute__((__weak__, __used__)) char __offload_services_v1;
+__attribute__((__weak__, __used__)) char __OFFLOAD_SERVICES_SYMBOL;
 
 struct __offload_services {
   uint64_t __assert_log;

@@ -3,10 +3,10 @@
 use std::env;
 use std::path::PathBuf;
 
-use super::Gfx;
+use offload_amdgpu_image::TargetId;
 
 /// The bitcode of the math library, then that of the constants which configure it.
-pub(super) fn math(gfx: Gfx) -> Option<Vec<PathBuf>> {
+pub(super) fn math(gfx: TargetId) -> Option<Vec<PathBuf>> {
     let root = env::var_os("ROCM_PATH").map_or("/opt/rocm".into(), PathBuf::from);
     let directory = ["amdgcn/bitcode", "lib/amdgcn/bitcode"]
         .map(|directory| root.join(directory))
@@ -18,7 +18,7 @@ pub(super) fn math(gfx: Gfx) -> Option<Vec<PathBuf>> {
         "oclc_finite_only_off",
         "oclc_unsafe_math_off",
         "oclc_correctly_rounded_sqrt_on",
-        if gfx.is_wave64() { "oclc_wavefrontsize64_on" } else { "oclc_wavefrontsize64_off" },
+        if gfx.major < 10 { "oclc_wavefrontsize64_on" } else { "oclc_wavefrontsize64_off" },
         &gfx.processor().replace("gfx", "oclc_isa_version_"),
     ];
     // Releases differ in which constants they have. The linker names one that is needed and absent.

@@ -2,14 +2,13 @@
 
 mod device_libs;
 mod exits;
-mod gfx;
 mod templates;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub(crate) use gfx::Gfx;
+use offload_amdgpu_image::{PRINTF_SYMBOL, SERVICES_SYMBOL, TargetId};
 
 use crate::clang::{self, Needs};
 use crate::front::{self, Front, symbols};
@@ -32,14 +31,25 @@ const HEADERS: &[Header] = &[
 /// How the names in the math library start.
 const MATH: &str = "__ocml_";
 
-pub(crate) fn compile(job: &Job, gfx: Gfx) -> Result<Vec<u8>, Error> {
+/// Whether code can be built for its generation. Whether the processor exists, and has the
+/// features, is for clang to say.
+pub(crate) fn is_supported(gfx: TargetId) -> bool {
+    (9..100).contains(&gfx.major)
+}
+
+pub(crate) fn compile(job: &Job, gfx: TargetId) -> Result<Vec<u8>, Error> {
     clang::build_with(job, &CLANG, |clang| make_code_object(job, clang, gfx))
 }
 
-fn make_code_object(job: &Job, clang: PathBuf, gfx: Gfx) -> Result<Vec<u8>, Error> {
+fn make_code_object(job: &Job, clang: PathBuf, gfx: TargetId) -> Result<Vec<u8>, Error> {
     let front = Front::new(job, clang, clang_flags(job, gfx));
+    let symbols = [
+        format!("-D__OFFLOAD_SERVICES_SYMBOL={SERVICES_SYMBOL}"),
+        format!("-D__OFFLOAD_PRINTF_SYMBOL={PRINTF_SYMBOL}"),
+    ];
+    let flags = &symbols.each_ref().map(String::as_str);
     let architecture =
-        Architecture { headers: HEADERS, flags: &[], flags_for_templates: templates::FLAGS };
+        Architecture { headers: HEADERS, flags, flags_for_templates: templates::FLAGS };
     let module = gpu::module(&front, &architecture, |module, marked| {
         let module = templates::make_kernels(&module, &marked)?;
         Ok(marks::edit_definitions(&module, &marked, with_launch_bounds))
@@ -68,7 +78,7 @@ fn make_code_object(job: &Job, clang: PathBuf, gfx: Gfx) -> Result<Vec<u8>, Erro
     }
 }
 
-fn clang_flags(job: &Job, gfx: Gfx) -> Vec<OsString> {
+fn clang_flags(job: &Job, gfx: TargetId) -> Vec<OsString> {
     // Hidden globals, the default here, could not be found by name.
     let mut flags = vec!["-nogpulib", "-fvisibility=protected"];
     // By default clang picks atomic instructions that do nothing to host memory across PCIe.

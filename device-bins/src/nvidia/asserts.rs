@@ -1,6 +1,6 @@
 //! Gives failing asserts their way to the launch's `AssertSink`.
 //!
-//! The contract with the CUDA plugin: in a module that defines [`VERSION_SYMBOL`], every kernel
+//! The contract with the CUDA plugin: in a module that defines [`ASSERT_SYMBOL`], every kernel
 //! takes the 16-byte sink as an extra, last parameter. A module with no live assert has neither.
 //!
 //! C cannot name that parameter, so `__offload_assert_sink.h` reads it with a made-up instruction,
@@ -11,9 +11,10 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use offload_cuda_image::ASSERT_SYMBOL;
+
 use super::listing::{Function, Listing, lines, words};
 
-const VERSION_SYMBOL: &str = "__offload_assert_v1";
 /// `MARKER %rd1, 8;` loads the sink's eight bytes at offset 8.
 const MARKER: &str = "__offload_read_sink";
 const RELAY: &str = "__offload_assert_relay";
@@ -25,7 +26,7 @@ pub(super) fn connect(listing: &Listing) -> String {
     }
     let relayed = need_relay(listing);
 
-    let mut declarations = format!(".visible .global .align 4 .u32 {VERSION_SYMBOL} = 1;\n");
+    let mut declarations = format!(".visible .global .align 4 .u32 {ASSERT_SYMBOL} = 1;\n");
     if !relayed.is_empty() {
         declarations += &format!(".shared .align 8 .b8 {RELAY}[16];\n");
     }

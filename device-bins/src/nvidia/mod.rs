@@ -11,7 +11,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use listing::Listing;
-pub(crate) use sm::Sm;
+use offload_cuda_image::Arch;
+pub(crate) use sm::is_supported;
+use sm::ptx_version;
 
 use crate::clang::{self, Needs};
 use crate::front::{self, Front, symbols};
@@ -38,7 +40,7 @@ const SMALL_PARAMETER_BYTES: usize = 4096;
 const BUFFER_ALIGNMENT: usize = 16;
 
 /// Returns one image, or if `portable`, the PTX after the cubin so that newer GPUs can run it.
-pub(crate) fn compile(job: &Job, sm: Sm, portable: bool) -> Result<Vec<Vec<u8>>, Error> {
+pub(crate) fn compile(job: &Job, sm: Arch, portable: bool) -> Result<Vec<Vec<u8>>, Error> {
     let ptx = clang::build_with(job, &CLANG, |clang| make_ptx(job, clang, sm))?;
     let ptxas = match job.options.emit {
         Some(Emit::Ptx) => return Ok(vec![ptx.into()]),
@@ -63,7 +65,7 @@ pub(crate) fn compile(job: &Job, sm: Sm, portable: bool) -> Result<Vec<Vec<u8>>,
     Ok(if portable && job.options.emit.is_none() { vec![cubin, ptx.into()] } else { vec![cubin] })
 }
 
-fn make_ptx(job: &Job, clang: PathBuf, sm: Sm) -> Result<String, Error> {
+fn make_ptx(job: &Job, clang: PathBuf, sm: Arch) -> Result<String, Error> {
     let front = Front::new(job, clang, clang_flags(job, sm));
     let architecture = Architecture { headers: HEADERS, ..Architecture::default() };
     let module = gpu::module(&front, &architecture, |module, marked| {
@@ -89,7 +91,7 @@ fn make_ptx(job: &Job, clang: PathBuf, sm: Sm) -> Result<String, Error> {
     warn_of_alignment(job, &listing);
 
     let ptx = asserts::connect(&listing);
-    let version = sm.ptx_version();
+    let version = ptx_version(sm);
     if version < 81 && Listing::parse(&ptx).most_parameter_bytes() > SMALL_PARAMETER_BYTES {
         let old = format!(".version {}.{}", version / 10, version % 10);
         return Ok(ptx.replacen(&old, ".version 8.1", 1));
@@ -143,11 +145,11 @@ fn warn_of_alignment(job: &Job, listing: &Listing) {
     }
 }
 
-fn clang_flags(job: &Job, sm: Sm) -> Vec<OsString> {
+fn clang_flags(job: &Job, sm: Arch) -> Vec<OsString> {
     let mut flags = vec![
         format!("--target={TRIPLE}").into(),
         format!("-march={sm}").into(),
-        format!("--cuda-feature=+ptx{}", sm.ptx_version()).into(),
+        format!("--cuda-feature=+ptx{}", ptx_version(sm)).into(),
         "-nogpulib".into(),
         "-fno-verbose-asm".into(),
     ];
@@ -159,7 +161,7 @@ fn clang_flags(job: &Job, sm: Sm) -> Vec<OsString> {
     flags
 }
 
-fn assemble(job: &Job, ptxas: &Path, sm: Sm, ptx: &str) -> Result<Vec<u8>, Error> {
+fn assemble(job: &Job, ptxas: &Path, sm: Arch, ptx: &str) -> Result<Vec<u8>, Error> {
     job.write("image.ptx", ptx)?;
     let mut command = Command::new(ptxas);
     // Relative names keep the scratch directory out of the cubin and of ptxas's messages.

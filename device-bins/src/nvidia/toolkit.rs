@@ -4,14 +4,15 @@ use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use super::Sm;
+use offload_cuda_image::Arch;
+
 use crate::{Job, tool};
 
 const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 const USUAL_ROOTS: [&str; 3] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"];
 
 /// The first `ptxas` that knows `sm`.
-pub(super) fn ptxas(job: &Job, sm: Sm) -> Option<PathBuf> {
+pub(super) fn ptxas(job: &Job, sm: Arch) -> Option<PathBuf> {
     let in_toolkits = roots().map(|root| root.join("bin/ptxas"));
     tool::find("ptxas").into_iter().chain(in_toolkits).find(|ptxas| {
         job.attempt(Command::new(ptxas).arg("--help"))

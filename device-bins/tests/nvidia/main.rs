@@ -77,7 +77,7 @@ fn cubin(name: &str, text: &str) -> Outcome<Contents> {
 }
 
 fn inspect(image: impl AsRef<[u8]>) -> Contents {
-    offload_plugin_cuda::image::inspect(image.as_ref()).unwrap().unwrap().remove(0)
+    offload_cuda_image::inspect(image.as_ref()).unwrap().unwrap().remove(0)
 }
 
 fn layout(contents: &Contents, kernel: &str) -> Vec<(usize, usize)> {

@@ -4,13 +4,6 @@ use offload_plugin_sdk::{Address, Launch, Parameter};
 
 use crate::image::KernelMetadata;
 
-/// An image that defines this takes its host-call argument for the address of [`Services`].
-pub const SERVICES_SYMBOL: &str = "__offload_services_v1";
-
-/// The words that asserts and printf need: the assert log, the launch's ticket and the print ring.
-/// The layout is part of the image format (`__offload_services.h`).
-pub type Services = [u64; 3];
-
 /// The hidden arguments that are not zero. Grids are whole groups at the origin, so remainders and
 /// offsets are; so are the addresses of HIP's and OpenCL's own services.
 #[derive(Clone, Copy, PartialEq, Eq)]

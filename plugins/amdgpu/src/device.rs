@@ -9,9 +9,9 @@ use parking_lot::Mutex;
 
 use crate::hardware::{self, Hardware};
 use crate::hsa::{self, fault};
-use crate::image;
+use crate::image::{self, PRINTF_SYMBOL};
 use crate::module::AmdModule;
-use crate::print::{PRINTF_SYMBOL, Printer};
+use crate::print::Printer;
 use crate::queue::{AmdStream, Markers, Rings};
 use crate::transfer::TransferKernels;
 

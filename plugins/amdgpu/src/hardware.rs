@@ -7,9 +7,8 @@ use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, Result, ensure, e
 
 use crate::hsa::sys::*;
 use crate::hsa::{self, Agent, Pool};
-use crate::image::TargetId;
+use crate::image::{Processor, TargetId};
 use crate::occupancy::ComputeUnit;
-use crate::processor::Processor;
 use crate::transfer;
 
 pub const VENDOR: &str = "AMD";
@@ -65,9 +64,12 @@ fn discover() -> Result<Vec<Hardware>> {
 
 impl Hardware {
     fn new(agent: Agent, all_agents: &[Agent]) -> Result<Self> {
-        let target = TargetId::parse(&agent.isa_name()?);
-        let processor = Processor::named(&target.processor)
-            .ok_or_else(|| error!(UNSUPPORTED, "the GPU is a {target}, which is not supported"))?;
+        let unsupported =
+            |name: &str| error!(UNSUPPORTED, "the GPU is a {name}, which is not supported");
+        let name = agent.isa_name()?;
+        let target = TargetId::from_isa_name(&name).ok_or_else(|| unsupported(&name))?;
+        let processor = Processor::named(&target.processor())
+            .ok_or_else(|| unsupported(&target.to_string()))?;
         let number = |attribute| agent.info(attribute).map(|answer| answer.number() as u32);
 
         let mut sockets = Agent::all_of_type(HSA_DEVICE_TYPE_CPU)?;
@@ -125,7 +127,7 @@ fn global_pool(agents: &[Agent], flag: u32) -> Result<Pool> {
 
 fn describe(agent: Agent, target: &TargetId, device_pool: Pool) -> Result<DeviceInfo> {
     let number = |attribute| agent.info(attribute).map(|answer| answer.number() as u32);
-    let name = target.processor.clone();
+    let name = target.processor();
     let product_name = agent.info(HSA_AMD_AGENT_INFO_PRODUCT_NAME)?.text();
     let uid = match agent.info(HSA_AMD_AGENT_INFO_UUID)?.text().as_str() {
         // What all GPUs without a serial number answer.

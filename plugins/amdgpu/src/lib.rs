@@ -1,20 +1,20 @@
 //! AMD GPUs for the offload runtime, on the HSA runtime (ROCr).
 //!
-//! `hsa` wraps the library. Above it, `hardware` finds the GPUs, `image` and `module` read and load
-//! code objects, and `queue` turns streams into packets. docs/amdgpu.md describes the design.
+//! `hsa` wraps the library. Above it, `hardware` finds the GPUs, `module` loads the code objects
+//! that `offload-amdgpu-image` reads, and `queue` turns streams into packets.
+//! docs/amdgpu.md describes the design.
 
 mod arguments;
 mod device;
 mod hardware;
 mod hsa;
-mod image;
 mod module;
 mod occupancy;
 mod print;
-mod processor;
 mod queue;
 mod transfer;
 
+use offload_amdgpu_image as image;
 use offload_plugin_sdk::{
     Adapter, Device, DeviceInfo, PlatformBackend, PlatformInfo, Plugin, Result,
 };

@@ -8,11 +8,11 @@ use offload_plugin_sdk::{
     Address, Error, Global, Kernel, KernelInfo, Launch, Module, Result, ensure, error,
 };
 
-use crate::arguments::{ArgumentLayout, SERVICES_SYMBOL, Services, dimensions};
+use crate::arguments::{ArgumentLayout, dimensions};
 use crate::hardware::Hardware;
 use crate::hsa::sys::*;
 use crate::hsa::{Executable, Packet};
-use crate::image::{CodeObject, KernelKind, KernelMetadata};
+use crate::image::{CodeObject, KernelKind, KernelMetadata, SERVICES_SYMBOL, Services};
 use crate::queue::Writer;
 
 /// What a work-item gets for the part of its stack that the compiler cannot bound.

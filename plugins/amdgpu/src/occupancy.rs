@@ -1,7 +1,6 @@
 //! How many groups of a kernel a GPU holds at once. HSA has no call for this.
 
-use crate::image::KernelMetadata;
-use crate::processor::{Processor, Registers};
+use crate::image::{KernelMetadata, Processor, Registers};
 
 /// A group of several wavefronts takes one of these.
 const BARRIERS: u32 = 16;

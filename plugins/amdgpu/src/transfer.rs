@@ -6,7 +6,7 @@
 use offload_plugin_sdk::{Address, Extent, Fill, Launch, Region, Result, Space, Transfer, error};
 
 use crate::hardware::Hardware;
-use crate::image;
+use crate::image::{self, Family};
 use crate::module::{AmdKernel, AmdModule};
 use crate::queue::Writer;
 
@@ -20,6 +20,28 @@ const GROUP_SIZE: usize = 256;
 /// Enough to hide memory latency. Beyond it, work-items loop.
 const GROUPS_PER_UNIT: usize = 8;
 
+/// transfer.c, built for the family.
+fn code_for(family: &Family) -> &'static [u8] {
+    macro_rules! built_for {
+        ($($target:literal),*) => {
+            match family.target {
+                $($target => include_bytes!(concat!("../transfer/", $target, ".co")),)*
+                other => unreachable!("a test checks that {other} is listed here"),
+            }
+        };
+    }
+    built_for!(
+        "gfx9-generic",
+        "gfx908",
+        "gfx90a",
+        "gfx9-4-generic",
+        "gfx10-1-generic",
+        "gfx10-3-generic",
+        "gfx11-generic",
+        "gfx12-generic"
+    )
+}
+
 pub struct TransferKernels {
     copy: AmdKernel,
     fill: AmdKernel,
@@ -29,7 +51,7 @@ pub struct TransferKernels {
 
 impl TransferKernels {
     pub fn load(hardware: &'static Hardware) -> Result<Self> {
-        let (code, _) = image::read(hardware.processor.family.transfer_kernels, &hardware.target)?;
+        let (code, _) = image::read(code_for(hardware.processor.family), &hardware.target)?;
         let module = AmdModule::load(hardware, code, 0)?;
         let find = |name| {
             module.find(name)?.ok_or_else(|| error!(BACKEND_FAILURE, "there is no {name} kernel"))
@@ -117,5 +139,19 @@ impl Grid {
             Launch::new(groups, [width as u32, height as u32, 1], arguments.as_flattened());
         // SAFETY: the caller's promise, and the module lasts as long as the device.
         unsafe { kernel.dispatch(ring, &launch) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::image::{PROCESSORS, TargetId};
+
+    #[test]
+    fn every_processor_has_kernels_that_it_can_run() {
+        for processor in PROCESSORS {
+            let device = TargetId::parse(processor.name).unwrap();
+            assert!(image::read(code_for(processor.family), &device).is_ok(), "{device}");
+        }
     }
 }

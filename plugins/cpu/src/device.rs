@@ -66,7 +66,7 @@ impl Device for CpuDevice {
 
     fn load(&self, image: &[u8]) -> Result<Box<dyn Module>> {
         if let Some(image) = openmp::Image::read(image)? {
-            return image.load();
+            return openmp::load(image);
         }
         let module = CpuModule::load(image, self.program_data.clone(), self.cores)?;
         self.fault_handlers.get_or_init(FaultHandlers::install);

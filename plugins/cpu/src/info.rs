@@ -3,12 +3,10 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 
-use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED};
+use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED, TARGET};
 use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, VectorWidths, system};
 
 use crate::arch;
-
-pub const TARGET: &str = "host";
 
 /// Stands in for a clock that the system does not tell.
 const NOMINAL_MHZ: u32 = 1000;

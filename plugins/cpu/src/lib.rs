@@ -24,7 +24,7 @@ use offload_plugin_sdk::{
     Adapter, Device, DeviceInfo, PlatformBackend, PlatformInfo, Plugin, Result, ensure,
 };
 
-pub use image::inspect;
+pub use offload_cpu_image::inspect;
 
 pub struct CpuPlugin;
 

@@ -8,8 +8,8 @@ use std::os::fd::{AsRawFd, FromRawFd};
 use std::os::unix::fs::MetadataExt;
 
 use libloading::os::unix::{self, RTLD_LOCAL, RTLD_NOW};
-use object::read::elf::{FileHeader, ProgramHeader};
-use object::{Endianness, elf};
+use object::elf;
+use offload_cpu_image::{Segment, segments};
 use offload_plugin_sdk::{Address, Error, Result, ensure, error};
 
 use crate::mapping::pages_of;
@@ -82,33 +82,6 @@ impl Library {
         );
         Ok(start)
     }
-}
-
-/// Refuses an object that the loader would read past the end of.
-pub fn check(object: &[u8]) -> Result<()> {
-    segments(object).map(drop)
-}
-
-struct Segment {
-    range: Range<usize>,
-    flags: u32,
-}
-
-fn segments(object: &[u8]) -> Result<Vec<Segment>> {
-    let read = || {
-        let header = elf::FileHeader64::<Endianness>::parse(object).ok()?;
-        let endian = header.endian().ok()?;
-        let headers = header.program_headers(endian, object).ok()?;
-        let loaded = headers.iter().filter(|segment| segment.p_type(endian) == elf::PT_LOAD);
-        let describe = |segment: &elf::ProgramHeader64<_>| {
-            segment.data(endian, object).ok()?;
-            let start = segment.p_vaddr(endian) as usize;
-            let end = start.checked_add(segment.p_memsz(endian) as usize)?;
-            Some(Segment { range: start..end, flags: segment.p_flags(endian) })
-        };
-        loaded.map(describe).collect::<Option<_>>()
-    };
-    read().ok_or_else(|| error!(INVALID_BINARY, "the CPU image is damaged: its code is unreadable"))
 }
 
 /// The loader takes two objects with one path for the same, and descriptors are reused. So the

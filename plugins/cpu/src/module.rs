@@ -53,7 +53,7 @@ impl CpuModule {
         for (described, offset) in image.kernels.into_iter().zip(build.entries) {
             let kernel = CpuKernel {
                 info: KernelInfo {
-                    parameters: Some(image::parameters(&described)),
+                    parameters: Some(offload_cpu_image::parameters(&described)),
                     static_shared: described.static_shared,
                     max_dynamic_shared: MAX_SHARED.saturating_sub(described.static_shared),
                     max_group_size: described.max_group_size.min(MAX_GROUP_SIZE),

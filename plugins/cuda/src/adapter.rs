@@ -93,7 +93,7 @@ fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
         vendor: "NVIDIA".into(),
         vendor_id: NVIDIA_PCI_ID,
         driver_version: driver_version.to_string(),
-        target: format!("sm_{major}{minor}"),
+        target: hardware.capability.arch().to_string(),
         max_group_size: get(attribute::MAX_THREADS_PER_BLOCK)?,
         max_group_size_per_dimension: get_axes(attribute::MAX_BLOCK_DIM)?,
         max_groups_per_dimension: get_axes(attribute::MAX_GRID_DIM)?,

@@ -7,13 +7,13 @@ mod adapter;
 mod context;
 mod device;
 mod fill;
-pub mod image;
 mod kernel;
 mod module;
 mod status;
 mod stream;
 mod sys;
 
+pub use offload_cuda_image as image;
 use offload_plugin_sdk::{Adapter, PlatformBackend, PlatformInfo, Plugin, Result};
 
 pub struct CudaPlugin;

@@ -8,13 +8,12 @@ use offload_plugin_sdk::{Address, Errc, Error, Global, Kernel, Module, Parameter
 use parking_lot::Mutex;
 
 use crate::context::Context;
-use crate::image;
+use crate::image::{self, LIFETIME_PREFIX};
 use crate::kernel::{CudaKernel, ModuleFacts};
 use crate::status::{Failure, Status};
 use crate::sys::{self, RawFunction, RawModule, api, cuda, cuda_output};
 
 const LOG_BYTES: usize = 16 << 10;
-const LIFETIME_PREFIX: &str = "nvptx$device$";
 
 pub struct CudaModule {
     context: Arc<Context>,

@@ -25,13 +25,11 @@ mod semaphore;
 mod stream;
 mod transfer;
 
-use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry};
 use offload_plugin_sdk::{Adapter, PlatformBackend, PlatformInfo, Plugin, Result, ensure};
-use offload_vulkan_image::Image;
+use offload_vulkan_image::TARGET;
+pub use offload_vulkan_image::inspect;
 
 use adapter::VulkanAdapter;
-
-const TARGET: &str = "vulkan";
 
 pub struct VulkanPlugin;
 
@@ -65,28 +63,4 @@ impl Plugin for VulkanPlugin {
                 .then_some("is left to another plugin, as OFFLOAD_PLUGINS does not name vulkan"),
         })
     }
-}
-
-/// Lists an image's kernels and globals. `None` means that it is not SPIR-V.
-pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
-    if !Image::is_spirv(image) {
-        return Ok(None);
-    }
-    let image = Image::read(image)?;
-    let kernels = image.kernels.iter().filter(|kernel| !kernel.is_reserved());
-    let kernels = kernels.map(|kernel| KernelEntry {
-        method: None,
-        name: kernel.name.clone(),
-        parameters: kernel.parameters.clone(),
-        static_shared: kernel.static_shared.try_into().ok(),
-    });
-    let globals = image.data.globals.iter();
-    let globals =
-        globals.map(|global| GlobalEntry { name: global.name.clone(), size: global.size });
-    Ok(Some(vec![Contents {
-        format: "SPIR-V".into(),
-        target: TARGET.into(),
-        kernels: kernels.collect(),
-        globals: globals.collect(),
-    }]))
 }

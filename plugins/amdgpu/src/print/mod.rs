@@ -14,9 +14,6 @@ use crate::hardware::Hardware;
 use crate::hsa::{Buffer, fault};
 use ring::PrintRing;
 
-/// An image that defines this needs the ring.
-pub const PRINTF_SYMBOL: &str = "__offload_printf_v1";
-
 /// A device's ring, which is made for the first image that prints.
 #[derive(Default)]
 pub struct Printer {

@@ -1,19 +1,15 @@
 //! The table of processors, against clang.
 
-#[allow(dead_code)]
-#[path = "../../src/processor.rs"]
-mod processor;
-
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::{env, fs};
 
 use object::{Object, ObjectSection};
+use offload_amdgpu_image::{Family, PROCESSORS, Registers};
 use offload_device_bins::{Options, build};
 use offload_test_support::{Outcome, tool};
 
 use crate::common::clang;
-use processor::{Family, PROCESSORS, Registers};
 
 fn families() -> impl Iterator<Item = &'static Family> {
     BTreeMap::from_iter(PROCESSORS.iter().map(|p| (p.family.target, p.family))).into_values()
@@ -62,14 +58,15 @@ pub fn transfer_kernels_are_built_from_their_source() -> Outcome {
             .map(|name| file.section_by_name(name).unwrap().data().unwrap().to_vec())
     };
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("transfer");
-    for Family { target, transfer_kernels, .. } in families() {
+    for Family { target, .. } in families() {
         let image =
             build(&folder.join("transfer.c"), &[target.parse()?], &Options::default())?.bytes;
+        let file = folder.join(format!("{target}.co"));
         if env::var_os("OFFLOAD_TEST_BLESS").is_some() {
-            fs::write(folder.join(format!("{target}.co")), image)?;
+            fs::write(file, image)?;
         } else {
             assert!(
-                essence(&image) == essence(transfer_kernels),
+                essence(&image) == essence(&fs::read(file)?),
                 "{target}.co is stale: see transfer.c"
             );
         }

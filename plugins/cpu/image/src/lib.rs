@@ -12,11 +12,20 @@
 //! The version also covers how compiled code and the device call each other, which
 //! `device-bins/include/host/offload/abi.h` describes.
 
+mod contents;
+pub mod openmp;
+mod segments;
 mod version1;
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize, Serializer};
+
+pub use contents::{inspect, parameters, read};
+pub use segments::{Segment, segments};
+
+/// The name that `offload cc --target` takes, and that the device reports.
+pub const TARGET: &str = "host";
 
 pub const VERSION: u32 = 2;
 const MAGIC: &[u8; 8] = b"OFFLDCPU";

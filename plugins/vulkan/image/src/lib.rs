@@ -9,12 +9,16 @@ mod manifest;
 mod module;
 mod reflect;
 
+use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry};
 use offload_plugin_sdk::{Parameter, Result};
 pub use rspirv::spirv::Capability;
 
 use layout::Layout;
 pub use manifest::{Data, Global, Manifest, Signature, amend};
 use module::Module;
+
+/// The name that `offload cc --target` takes, and that devices report.
+pub const TARGET: &str = "vulkan";
 
 /// The specialization constant that receives the bytes of dynamic shared memory.
 pub const DYNAMIC_SHARED_ID: u32 = 3;
@@ -155,4 +159,28 @@ impl Kernel {
     pub fn is_reserved(&self) -> bool {
         self.name.starts_with(RESERVED_PREFIX)
     }
+}
+
+/// Lists an image's kernels and globals. `None` means that it is not SPIR-V.
+pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
+    if !Image::is_spirv(image) {
+        return Ok(None);
+    }
+    let image = Image::read(image)?;
+    let kernels = image.kernels.iter().filter(|kernel| !kernel.is_reserved());
+    let kernels = kernels.map(|kernel| KernelEntry {
+        method: None,
+        name: kernel.name.clone(),
+        parameters: kernel.parameters.clone(),
+        static_shared: kernel.static_shared.try_into().ok(),
+    });
+    let globals = image.data.globals.iter();
+    let globals =
+        globals.map(|global| GlobalEntry { name: global.name.clone(), size: global.size });
+    Ok(Some(vec![Contents {
+        format: "SPIR-V".into(),
+        target: TARGET.into(),
+        kernels: kernels.collect(),
+        globals: globals.collect(),
+    }]))
 }

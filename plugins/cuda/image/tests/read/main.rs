@@ -1,14 +1,11 @@
-//! Reads images that NVIDIA's tools made from `fixtures/sample.cu`, and PTX written by hand.
+//! Reads images that NVIDIA's tools made from `../fixtures/sample.cu`, and PTX written by hand.
 
-// The plugin keeps most of this module to itself.
-#[path = "../../src/image/mod.rs"]
-mod image;
 mod limits;
 mod ptx;
 
 use std::path::Path;
 
-use image::Capability;
+use offload_cuda_image::{self as image, Capability};
 use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry};
 use offload_plugin_sdk::{Errc, Parameter, Result};
 
@@ -25,7 +22,7 @@ const BINARIES: &[&str] = &[
 const DEVICES: &[u32] = &[75, 80, 86, 89, 90, 100, 103, 120];
 
 fn fixture(name: &str) -> Vec<u8> {
-    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/image/fixtures");
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
     std::fs::read(fixtures.join(name)).unwrap()
 }
 

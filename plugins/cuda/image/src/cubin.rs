@@ -12,8 +12,8 @@ use offload_plugin_sdk::image::{
 };
 use offload_plugin_sdk::{Error, Parameter, Result, bail, ensure, error};
 
-use super::arch::{Arch, Code, Features};
-use super::field;
+use crate::arch::{Arch, Code, Features};
+use crate::field;
 
 const EM_CUDA: u64 = 190;
 const SHT_CUDA_INFO: u32 = elf::SHT_LOPROC;
@@ -32,11 +32,11 @@ const RESERVED_SHARED: u64 = 1024;
 
 type Header = FileHeader64<LE>;
 
-pub(super) fn is_cubin(image: &[u8]) -> bool {
+pub(crate) fn is_cubin(image: &[u8]) -> bool {
     image.starts_with(&elf::ELFMAG) && field::<2>(image, 18).is_ok_and(|machine| machine == EM_CUDA)
 }
 
-pub(super) struct Cubin<'a> {
+pub(crate) struct Cubin<'a> {
     pub arch: Arch,
     image: &'a [u8],
     sections: SectionTable<'a, Header>,

@@ -14,14 +14,16 @@ use std::borrow::Cow;
 use offload_plugin_sdk::image::{self, Contents};
 use offload_plugin_sdk::{Error, Result, bail, error};
 
-pub use arch::Capability;
-use arch::{Arch, Code};
+use arch::Code;
+pub use arch::{Arch, Capability, Features};
 use cubin::Cubin;
 use fatbin::Member;
 use ptx::Ptx;
 
 /// In a module that defines this, every kernel's last parameter is the hidden `AssertSink`.
 pub const ASSERT_SYMBOL: &str = "__offload_assert_v1";
+/// How LLVM starts the names of the kernels that run constructors and destructors.
+pub const LIFETIME_PREFIX: &str = "nvptx$device$";
 
 /// How well the image suits the device; higher is better. It decompresses nothing.
 pub fn check(image: &[u8], device: Capability) -> Result<u32> {
@@ -81,7 +83,7 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
 pub fn is_internal(name: &str) -> bool {
     const PREFIXES: &[&str] = &[
         // Constructors and destructors.
-        "nvptx$device$",
+        LIFETIME_PREFIX,
         "__init_array_",
         "__fini_array_",
         // Literals and tables of nvcc and its math library.

@@ -12,7 +12,7 @@ pub const MAX_ARGUMENT_ALIGNMENT: u32 = 4096;
 const MAX_DEPTH: usize = 32;
 
 #[derive(Default, Deserialize)]
-pub(super) struct Metadata {
+pub struct Metadata {
     #[serde(rename = "amdhsa.kernels", default)]
     pub kernels: Vec<KernelMetadata>,
     #[serde(rename = "amdhsa.target")]

@@ -14,8 +14,13 @@ impl Capability {
         self.major * 10 + self.minor
     }
 
+    /// The target that all GPUs of this capability run.
+    pub fn arch(self) -> Arch {
+        Arch { sm: self.sm(), features: Features::Baseline }
+    }
+
     /// A clause for errors.
-    pub(super) fn needs(self) -> String {
+    pub(crate) fn needs(self) -> String {
         let (sm, oldest) = (self.sm(), self.major * 10);
         let cubins =
             if sm == oldest { format!("sm_{sm}") } else { format!("sm_{oldest} to sm_{sm}") };
@@ -24,7 +29,7 @@ impl Capability {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Code {
+pub(crate) enum Code {
     Cubin,
     Ptx,
 }
@@ -39,15 +44,15 @@ impl fmt::Display for Code {
 }
 
 /// What code was compiled for, such as `sm_90a`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Arch {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Arch {
     pub sm: u32,
     pub features: Features,
 }
 
 /// From the most portable to the most capable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Features {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Features {
     Baseline,
     /// Suffix `f`: those of the later GPUs with the same major version.
     Family,
@@ -56,7 +61,7 @@ pub(super) enum Features {
 }
 
 impl Arch {
-    /// Parses the name in a PTX `.target`.
+    /// Parses a name such as `sm_90a`, or `compute_90a` as a PTX `.target` may spell it.
     pub fn parse(name: &str) -> Option<Self> {
         let rest = name.strip_prefix("sm_").or_else(|| name.strip_prefix("compute_"))?;
         let (number, features) = match (rest.strip_suffix('a'), rest.strip_suffix('f')) {
@@ -68,7 +73,7 @@ impl Arch {
     }
 
     /// `None` if the device cannot run the code. Any cubin outranks any PTX.
-    pub fn rank(self, code: Code, device: Capability) -> Option<u32> {
+    pub(crate) fn rank(self, code: Code, device: Capability) -> Option<u32> {
         let runs = match (self.features, code) {
             (Features::Specific, _) => self.sm == device.sm(),
             (Features::Baseline, Code::Ptx) => self.sm <= device.sm(),

@@ -3,6 +3,7 @@
 //! ROCr believes what an image says about its own extent, so one that is cut short is caught here.
 
 mod metadata;
+mod processor;
 mod target;
 
 use object::LittleEndian as LE;
@@ -11,11 +12,20 @@ use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
 use offload_plugin_sdk::image::{self, Allowance, Contents, GlobalEntry, KernelEntry, check_name};
 use offload_plugin_sdk::{Error, Result, bail, ensure, error};
 
-use metadata::Metadata;
-pub use metadata::{KernelKind, KernelMetadata, MAX_ARGUMENT_ALIGNMENT, MAX_ARGUMENT_BYTES};
+pub use metadata::{
+    Argument, KernelKind, KernelMetadata, MAX_ARGUMENT_ALIGNMENT, MAX_ARGUMENT_BYTES, Metadata,
+};
+pub use processor::{Family, PROCESSORS, Processor, Registers};
 pub use target::TargetId;
 
-use crate::processor::Processor;
+/// An image that defines this takes its host-call argument for the address of [`Services`].
+pub const SERVICES_SYMBOL: &str = "__offload_services_v1";
+/// An image that defines this needs the print ring.
+pub const PRINTF_SYMBOL: &str = "__offload_printf_v1";
+
+/// The words that asserts and printf need: the assert log, the launch's ticket and the print ring.
+/// Device code reads them through `__offload_services.h`.
+pub type Services = [u64; 3];
 
 const ELFOSABI_AMDGPU_HSA: u8 = 64;
 const NT_AMDGPU_METADATA: u32 = 32;
@@ -28,7 +38,8 @@ const FLAGS_AT: usize = 48;
 pub struct CodeObject<'a> {
     bytes: &'a [u8],
     version: u8,
-    target: TargetId,
+    /// Or else what the metadata calls a target that is not understood.
+    target: Result<TargetId, String>,
     pub kernels: Vec<KernelMetadata>,
     /// The variables that it exports, also those that a compiler added.
     pub globals: Vec<GlobalEntry>,
@@ -53,11 +64,11 @@ pub fn read<'a>(image: &'a [u8], device: &TargetId) -> Result<(CodeObject<'a>, u
         bail!(INVALID_BINARY, "the image is {what}; the device needs code for {device}");
     }
     let code = CodeObject::parse(image)?;
-    let Some(rank) = code.target.rank(device) else {
+    let Some(rank) = code.target.as_ref().ok().and_then(|target| target.rank(device)) else {
         bail!(
             INVALID_BINARY,
             "the image holds code for {}, but the device is {device}",
-            code.target
+            code.target_name()
         )
     };
     Ok((code, rank))
@@ -99,9 +110,10 @@ impl<'a> CodeObject<'a> {
         }
         // Each object file that was linked in brings a note.
         let first = notes.first().ok_or_else(|| damaged("it has no metadata"))?;
-        let target = TargetId::from_flags(header.e_flags(LE)).unwrap_or_else(|| {
-            TargetId::parse(first.target.as_deref().unwrap_or("an unknown GPU"))
-        });
+        let named = first.target.as_deref().unwrap_or("an unknown GPU");
+        let target = TargetId::from_flags(header.e_flags(LE))
+            .or_else(|| TargetId::from_isa_name(named))
+            .ok_or_else(|| named.to_owned());
         let kernels: Vec<_> = notes.into_iter().flat_map(|note| note.kernels).collect();
 
         let symbols = sections.symbols(LE, bytes, elf::SHT_DYNSYM).map_err(damaged)?;
@@ -116,6 +128,10 @@ impl<'a> CodeObject<'a> {
             }
         }
         Ok(Self { bytes, version, target, kernels, globals })
+    }
+
+    fn target_name(&self) -> String {
+        self.target.as_ref().map_or_else(String::clone, TargetId::to_string)
     }
 
     pub fn defines(&self, global: &str) -> bool {
@@ -149,7 +165,7 @@ impl<'a> CodeObject<'a> {
         kernels.dedup_by(|a, b| a.name == b.name);
         globals.sort_by(|a, b| a.name.cmp(&b.name));
         let format = format!("code object v{}", self.version);
-        Contents { format, target: self.target.to_string(), kernels, globals }
+        Contents { format, target: self.target_name(), kernels, globals }
     }
 }
 

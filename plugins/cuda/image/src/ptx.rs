@@ -8,21 +8,21 @@ use std::ffi::CStr;
 use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry, check_name};
 use offload_plugin_sdk::{Parameter, Result, ensure, error};
 
-use super::arch::{Arch, Code};
-use super::ptx_lexer::Token::{Block, Mark, Word};
-use super::ptx_lexer::{Lexer, Token, cut_short};
+use crate::arch::{Arch, Code};
+use crate::ptx_lexer::Token::{Block, Mark, Word};
+use crate::ptx_lexer::{Lexer, Token, cut_short};
 
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 /// Of one declaration, without its body or initializer. The longest list of parameters that a driver
 /// takes has under a third as many.
 const MAX_TOKENS: usize = 1 << 20;
 
-pub(super) fn is_ptx(image: &[u8]) -> bool {
+pub(crate) fn is_ptx(image: &[u8]) -> bool {
     Lexer::new(text(image)).starts_with(b".version")
 }
 
 /// The text as the driver wants it: with no byte order mark, LF line ends and a closing NUL.
-pub(super) fn as_c_string(image: &[u8]) -> Cow<'_, [u8]> {
+pub(crate) fn as_c_string(image: &[u8]) -> Cow<'_, [u8]> {
     let text = text(image);
     if !text.contains(&b'\r') {
         return match without_mark(image).get(..=text.len()) {
@@ -52,7 +52,7 @@ fn text(image: &[u8]) -> &[u8] {
     CStr::from_bytes_until_nul(text).map_or(text, CStr::to_bytes)
 }
 
-pub(super) struct Ptx<'a> {
+pub(crate) struct Ptx<'a> {
     pub arch: Arch,
     text: &'a [u8],
 }

@@ -1,4 +1,4 @@
-//! The GPUs that the plugin knows: what HSA does not tell of them.
+//! The GPUs that are supported: what HSA does not tell of them.
 
 /// GPUs that run the same code.
 pub struct Family {
@@ -6,17 +6,11 @@ pub struct Family {
     pub target: &'static str,
     /// The target's number in an ELF header.
     pub machine: u8,
-    /// transfer/transfer.c, built for the target.
-    pub transfer_kernels: &'static [u8],
 }
 
 macro_rules! families {
     ($($name:ident = $target:literal, $machine:literal;)*) => {
-        $(static $name: Family = Family {
-            target: $target,
-            machine: $machine,
-            transfer_kernels: include_bytes!(concat!("../transfer/", $target, ".co")),
-        };)*
+        $(static $name: Family = Family { target: $target, machine: $machine };)*
     };
 }
 

@@ -3,7 +3,7 @@
 use offload_plugin_sdk::{Error, Result, error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Token<'a> {
+pub(crate) enum Token<'a> {
     /// A name, a number, or a directive with its dot.
     Word(&'a str),
     Quoted,
@@ -15,7 +15,7 @@ pub(super) enum Token<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     rest: &'a [u8],
 }
 
@@ -120,6 +120,6 @@ fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%')
 }
 
-pub(super) fn cut_short(inside: &str) -> Error {
+pub(crate) fn cut_short(inside: &str) -> Error {
     error!(INVALID_BINARY, "the PTX is cut short: it ends inside {inside}")
 }

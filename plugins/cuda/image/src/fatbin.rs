@@ -13,10 +13,10 @@ use std::io::Read;
 use offload_plugin_sdk::{Result, ensure, error};
 use ruzstd::decoding::StreamingDecoder;
 
-use super::arch::{Arch, Code, Features};
-use super::field;
+use crate::arch::{Arch, Code, Features};
+use crate::field;
 
-pub(super) const MAGIC: &[u8] = b"\x50\xed\x55\xba";
+pub(crate) const MAGIC: &[u8] = b"\x50\xed\x55\xba";
 const HEADER_SIZE: u64 = 16;
 const MEMBER_HEADER_SIZE: u64 = 64;
 
@@ -32,7 +32,7 @@ const FLAG_ZSTD: u64 = 0x8000;
 const FLAG_SPECIFIC: u64 = 0x10_0000;
 const FLAG_FAMILY: u64 = 0x20_0000;
 
-pub(super) struct Member<'a> {
+pub(crate) struct Member<'a> {
     pub code: Code,
     pub arch: Arch,
     stored: &'a [u8],
@@ -47,7 +47,7 @@ enum Method {
 }
 
 /// The cubins and PTX, of which there is at least one. The driver loads no other kind of member.
-pub(super) fn members(image: &[u8]) -> Result<Vec<Member<'_>>> {
+pub(crate) fn members(image: &[u8]) -> Result<Vec<Member<'_>>> {
     let version = field::<2>(image, 4)?;
     ensure!(version == 1, INVALID_BINARY, "the fatbin has version {version}; only 1 is known");
     let (mut rest, _) = payload(image, field::<2>(image, 6)?, HEADER_SIZE)?;
@@ -92,7 +92,7 @@ fn payload(record: &[u8], header_size: u64, least: u64) -> Result<(&[u8], &[u8])
 }
 
 /// Refuses to expand these members if that would take too much.
-pub(super) fn check_expanded_size(members: &[Member]) -> Result<()> {
+pub(crate) fn check_expanded_size(members: &[Member]) -> Result<()> {
     let sizes = members.iter().filter_map(|member| member.compression).map(|(_, size)| size);
     let total = sizes.fold(0, u64::saturating_add);
     ensure!(
