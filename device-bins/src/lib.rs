@@ -11,11 +11,11 @@
 
 mod amdgpu;
 mod clang;
+mod cpu;
 mod depfile;
 mod error;
 mod front;
 mod gpu;
-mod host;
 mod import;
 mod ir;
 mod job;
@@ -119,7 +119,7 @@ pub fn build_sources(
 
 fn compile(job: &Job, portable: bool) -> Result<Vec<Vec<u8>>, Error> {
     Ok(match job.target.0 {
-        TargetKind::Host => vec![host::compile(job)?],
+        TargetKind::Cpu => vec![cpu::compile(job)?],
         TargetKind::Nvidia(sm) => nvidia::compile(job, sm, portable)?,
         TargetKind::Amd(gfx) => vec![amdgpu::compile(job, gfx)?],
         TargetKind::Vulkan => vec![vulkan::compile(job)?],

@@ -12,7 +12,7 @@ pub struct Target(pub(crate) TargetKind);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum TargetKind {
-    Host,
+    Cpu,
     Nvidia(Arch),
     Amd(TargetId),
     Vulkan,
@@ -20,12 +20,12 @@ pub(crate) enum TargetKind {
 
 impl Target {
     /// The CPU device.
-    pub const HOST: Self = Self(TargetKind::Host);
+    pub const HOST: Self = Self(TargetKind::Cpu);
 
     /// The `triple` of this target's container members.
     pub(crate) fn triple(self) -> String {
         match self.0 {
-            TargetKind::Host => format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
+            TargetKind::Cpu => format!("{}-unknown-linux-gnu", std::env::consts::ARCH),
             TargetKind::Nvidia(_) => nvidia::TRIPLE.into(),
             TargetKind::Amd(_) => amdgpu::TRIPLE.into(),
             TargetKind::Vulkan => vulkan::TRIPLE.into(),
@@ -35,7 +35,7 @@ impl Target {
     /// The `arch` of this target's container members.
     pub(crate) fn arch(self) -> String {
         match self.0 {
-            TargetKind::Host | TargetKind::Vulkan => String::new(),
+            TargetKind::Cpu | TargetKind::Vulkan => String::new(),
             TargetKind::Nvidia(sm) => sm.to_string(),
             TargetKind::Amd(gfx) => gfx.to_string(),
         }
@@ -69,7 +69,7 @@ impl FromStr for Target {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
-            TargetKind::Host => f.write_str(offload_cpu_image::TARGET),
+            TargetKind::Cpu => f.write_str(offload_cpu_image::TARGET),
             TargetKind::Nvidia(sm) => sm.fmt(f),
             TargetKind::Amd(gfx) => gfx.fmt(f),
             TargetKind::Vulkan => f.write_str(offload_vulkan_image::TARGET),

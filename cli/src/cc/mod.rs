@@ -86,7 +86,7 @@ pub struct Arguments {
     #[arg(short = 'f', value_name = "OPTION")]
     features: Vec<String>,
 
-    /// Build one instruction set for the host, also as -march=SET [default: all three]
+    /// Build one instruction set for the CPU device, also as -march=SET [default: all three]
     #[arg(long, value_name = "SET", overrides_with = "cpu")]
     #[arg(value_parser = ["x86-64", "x86-64-v3", "x86-64-v4", "native"])]
     cpu: Option<String>,

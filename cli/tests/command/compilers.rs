@@ -79,8 +79,8 @@ pub fn an_incomplete_clang_is_passed_over() -> Outcome {
     assert!(said.contains("clang-39: the build needs a clang that has this target's"), "{said}");
     assert_eq!(inspected(&sandbox, "  kernel")?, ["kernel k"]);
 
-    let host = sandbox.offload("cc --target host --cpu x86-64 k.c -o out");
-    let said = remarks(with_first_on_path(host, &[sandbox.path("")]).env("REAL", &real))?;
+    let cpu = sandbox.offload("cc --target host --cpu x86-64 k.c -o out");
+    let said = remarks(with_first_on_path(cpu, &[sandbox.path("")]).env("REAL", &real))?;
     assert!(said.contains("clang-40: it cannot build") && said.contains("clang-39\n"), "{said}");
 
     // A mistake in the source is not the compiler's fault.

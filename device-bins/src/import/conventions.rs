@@ -76,7 +76,7 @@ fn check_intrinsic(name: &str, target: Target) -> Checked {
     let own = match target.0 {
         TargetKind::Nvidia(_) => "nvvm",
         TargetKind::Amd(_) => "amdgcn",
-        TargetKind::Host | TargetKind::Vulkan => "",
+        TargetKind::Cpu | TargetKind::Vulkan => "",
     };
     match name.strip_prefix("llvm.").and_then(|rest| rest.split('.').next()) {
         Some(architecture) if architecture != own && ARCHITECTURES.contains(&architecture) => {

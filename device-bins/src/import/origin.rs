@@ -33,7 +33,7 @@ impl Origin {
         match target.0 {
             TargetKind::Nvidia(_) => self.triple.starts_with("nvptx64"),
             TargetKind::Amd(_) => self.triple.starts_with("amdg"),
-            TargetKind::Host | TargetKind::Vulkan => false,
+            TargetKind::Cpu | TargetKind::Vulkan => false,
         }
     }
 

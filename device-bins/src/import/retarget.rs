@@ -13,7 +13,7 @@ pub(super) fn fit(job: &Job, module: &str, is_native: bool) -> String {
     let kernel = match job.target.0 {
         TargetKind::Nvidia(_) => "ptx_kernel",
         TargetKind::Amd(_) => "amdgpu_kernel",
-        TargetKind::Host | TargetKind::Vulkan => "spir_kernel",
+        TargetKind::Cpu | TargetKind::Vulkan => "spir_kernel",
     };
     let fit_line = |line: &str| match Head::parse(line) {
         Some(head) => fit_head(head, kernel),

@@ -25,7 +25,7 @@ const STACK_SIZE: usize = 8 << 20;
 /// the sets of the TLB.
 const ITEM_STACK_PAGES: usize = 67;
 
-/// `struct __offload_launch` in device-bins/include/host/offload/abi.h.
+/// `struct __offload_launch` in device-bins/include/cpu/offload/abi.h.
 #[repr(C)]
 struct Call {
     groups: [u32; 3],

@@ -10,7 +10,7 @@
 //! | 16 | 8 | the length of the rest |
 //!
 //! The version also covers how compiled code and the device call each other, which
-//! `device-bins/include/host/offload/abi.h` describes.
+//! `device-bins/include/cpu/offload/abi.h` describes.
 
 mod contents;
 pub mod openmp;
