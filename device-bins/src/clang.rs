@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use crate::{Error, Job, tool};
 
@@ -31,12 +30,12 @@ pub(crate) fn build_with<T>(
     build: impl Fn(PathBuf) -> Result<T, Error>,
 ) -> Result<T, Error> {
     let mut first_lack = None;
-    for clang in installed(job, "clang", needs.oldest) {
-        let (lack, install) = if needs.lld && !has_lld(job, &clang) {
+    for clang in installed("clang", needs.oldest) {
+        let (lack, install) = if needs.lld && !has_lld(&clang) {
             ("ld.lld", INSTALL_LLD)
         } else {
             let built = build(clang.clone());
-            match built.is_err().then(|| lack(job, &clang, needs)).flatten() {
+            match built.is_err().then(|| lack(&clang, needs)).flatten() {
                 Some(lack) => (lack, INSTALL),
                 None => {
                     job.remark(format_args!("the compiler is {}", clang.display()));
@@ -51,7 +50,7 @@ pub(crate) fn build_with<T>(
 }
 
 /// Each `DRIVER-N` and `DRIVER`, such as `clang`, on `PATH` from the version `oldest` on, the newest first.
-pub(crate) fn installed(job: &Job, driver: &str, oldest: u32) -> Vec<PathBuf> {
+pub(crate) fn installed(driver: &str, oldest: u32) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for version in 1..=NEWEST {
         let name = format!("{driver}-{version}");
@@ -60,7 +59,7 @@ pub(crate) fn installed(job: &Job, driver: &str, oldest: u32) -> Vec<PathBuf> {
     for path in tool::find_all(driver) {
         let file = path.canonicalize().ok();
         if found.iter().all(|(_, known, _)| *known != file) {
-            let version = ask(job, &path, "-dumpversion");
+            let version = tool::ask(&path, "-dumpversion");
             let major = version.split('.').next().and_then(|major| major.parse().ok());
             found.extend(major.map(|major| (major, file, path)));
         }
@@ -72,22 +71,16 @@ pub(crate) fn installed(job: &Job, driver: &str, oldest: u32) -> Vec<PathBuf> {
     found.into_iter().map(|(.., path)| path).collect()
 }
 
-fn has_lld(job: &Job, clang: &Path) -> bool {
-    Path::new(&ask(job, clang, "-print-prog-name=ld.lld")).is_absolute()
+fn has_lld(clang: &Path) -> bool {
+    Path::new(&tool::ask(clang, "-print-prog-name=ld.lld")).is_absolute()
 }
 
-fn lack(job: &Job, clang: &Path, needs: &Needs) -> Option<&'static str> {
-    if !Path::new(&ask(job, clang, "-print-resource-dir")).join("include/stddef.h").is_file() {
+fn lack(clang: &Path, needs: &Needs) -> Option<&'static str> {
+    if !Path::new(&tool::ask(clang, "-print-resource-dir")).join("include/stddef.h").is_file() {
         return Some("a clang that runs and has its headers");
     }
     let back_end = needs.back_end?;
     let has_back_end =
-        ask(job, clang, "-print-targets").split_whitespace().any(|it| it == back_end);
+        tool::ask(clang, "-print-targets").split_whitespace().any(|it| it == back_end);
     (!has_back_end).then_some("a clang that has this target's back end")
-}
-
-/// What clang prints for an option, or nothing if it does not run.
-fn ask(job: &Job, clang: &Path, option: &str) -> String {
-    let answer = job.run_quietly(Command::new(clang).arg(option)).unwrap_or_default();
-    String::from_utf8_lossy(&answer).trim_end().to_owned()
 }

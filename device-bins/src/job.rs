@@ -10,7 +10,7 @@ use tempfile::TempDir;
 
 use crate::target::TargetKind;
 use crate::unit::{Unit, as_operand};
-use crate::{Error, Language, Options, Target, depfile, parallel};
+use crate::{Error, Language, Options, Target, depfile, parallel, tool};
 
 /// A header that is compiled into this crate: its name in `#include`, and its text.
 pub(crate) type Header = (&'static str, &'static str);
@@ -130,13 +130,13 @@ impl<'a> Job<'a> {
     /// Runs a tool and returns its standard output. What it says on standard error becomes a
     /// diagnostic, or the error if it fails.
     pub fn run(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
-        let output = self.attempt(command)?;
+        let output = tool::run(command)?;
         self.accept(command, output)
     }
 
     /// Like [`run`](Self::run), for a tool whose warnings are not for the user.
     pub fn run_quietly(&self, command: &mut Command) -> Result<Vec<u8>, Error> {
-        let output = self.attempt(command)?;
+        let output = tool::run(command)?;
         if output.status.success() { Ok(output.stdout) } else { self.accept(command, output) }
     }
 
@@ -145,17 +145,11 @@ impl<'a> Job<'a> {
         &self,
         commands: impl IntoIterator<Item = Command>,
     ) -> Result<Vec<Vec<u8>>, Error> {
-        let runs = parallel::map(commands, |mut command| (self.attempt(&mut command), command));
+        let runs = parallel::map(commands, |mut command| (tool::run(&mut command), command));
         runs.into_iter().map(|(output, command)| self.accept(&command, output?)).collect()
     }
 
-    /// Runs a tool, and leaves it to the caller to judge how that went.
-    pub fn attempt(&self, command: &mut Command) -> Result<Output, Error> {
-        let tool = command.get_program().display().to_string();
-        command.output().map_err(Error::io(format!("run '{tool}'")))
-    }
-
-    /// Judges an [`attempt`](Self::attempt) as [`run`](Self::run) does.
+    /// Judges the output of [`tool::run`] as [`run`](Self::run) does.
     pub fn accept(&self, command: &Command, output: Output) -> Result<Vec<u8>, Error> {
         let mut said = String::from_utf8_lossy(&output.stderr).trim_end().to_owned();
         for copy in self.sources.iter().filter(|source| source.is_copy) {

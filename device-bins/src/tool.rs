@@ -1,8 +1,23 @@
-//! Finding programs.
+//! Finding and running programs. Every one that a build needs is started by [`run`].
 
 use std::env;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use crate::Error;
+
+/// Runs a program to its end, and leaves it to the caller to judge how that went.
+pub(crate) fn run(command: &mut Command) -> Result<Output, Error> {
+    let tool = command.get_program().display().to_string();
+    command.output().map_err(Error::io(format!("run '{tool}'")))
+}
+
+/// What a program prints for an option such as `--help`, or nothing if it fails.
+pub(crate) fn ask(program: &Path, option: &str) -> String {
+    let output = run(Command::new(program).arg(option)).ok().filter(|it| it.status.success());
+    String::from_utf8_lossy(&output.map(|it| it.stdout).unwrap_or_default()).trim_end().to_owned()
+}
 
 /// The program of this name on `PATH`.
 pub(crate) fn find(name: &str) -> Option<PathBuf> {

@@ -85,7 +85,7 @@ impl<'a> Compiler<'a> {
             Some(name) => Vec::from_iter(tool::find(&name)),
             None => {
                 let others = names.into_iter().filter_map(tool::find);
-                clang::installed(job, names[0], OLDEST_CLANG).into_iter().chain(others).collect()
+                clang::installed(names[0], OLDEST_CLANG).into_iter().chain(others).collect()
             }
         };
         let (arguments, mut first_failure) = (Vec::from_iter(words), None);

@@ -2,6 +2,7 @@
 //! into one and optimised. Modules are text, so a back end may edit them between the steps.
 
 pub(crate) mod floats;
+pub(crate) mod math_names;
 pub(crate) mod symbols;
 
 use std::collections::HashMap;

@@ -2,7 +2,7 @@
 
 mod calls;
 pub(crate) mod marks;
-pub(crate) mod remedies;
+mod remedies;
 
 use std::ffi::OsString;
 

@@ -8,12 +8,11 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 
 use super::marks::with_attributes;
+use crate::front::math_names::is_in_math_header;
 use crate::front::symbols::{self, Symbol};
 use crate::front::{Front, Module};
 use crate::unit::Unit;
-use crate::{Error, Language};
-
-const MATH_HEADER: &str = include_str!("../../include/gpu/math.h");
+use crate::{Error, Language, tool};
 
 /// [`Front::translate`] for the job's C and C++ sources. `for_templates` is one more remedy to try.
 pub(super) fn translate(
@@ -79,7 +78,7 @@ fn find(
         let mut command = front.clang();
         command.args(front.job.flags(source)).args(flags).args(remedies);
         command.args(["-fsyntax-only", "-w", "-ferror-limit=0", "-fno-color-diagnostics"]);
-        let output = front.job.attempt(command.args(front.job.input(source)))?;
+        let output = tool::run(command.args(front.job.input(source)))?;
         Ok::<_, Error>(errors(&String::from_utf8_lossy(&output.stderr)))
     };
     let mut kept = Vec::new();
@@ -110,11 +109,4 @@ fn find(
 fn errors(said: &str) -> Vec<String> {
     let messages = said.split(" error: ").skip(1);
     messages.map(|rest| rest.lines().take(2).collect::<Vec<_>>().join(" ")).collect()
-}
-
-pub(crate) fn is_in_math_header(word: &str) -> bool {
-    let stems = [Some(word), word.strip_suffix('f')].into_iter().flatten();
-    stems.filter(|stem| stem.len() > 2).any(|stem| {
-        [format!("({stem}, "), format!("NAME({stem})")].iter().any(|it| MATH_HEADER.contains(it))
-    })
 }

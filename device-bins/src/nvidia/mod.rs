@@ -44,13 +44,13 @@ pub(crate) fn compile(job: &Job, sm: Arch, portable: bool) -> Result<Vec<Vec<u8>
     let ptx = clang::build_with(job, &CLANG, |clang| make_ptx(job, clang, sm))?;
     let ptxas = match job.options.emit {
         Some(Emit::Ptx) => return Ok(vec![ptx.into()]),
-        Some(Emit::Cubin) => toolkit::ptxas(job, sm).ok_or_else(|| {
+        Some(Emit::Cubin) => toolkit::ptxas(sm).ok_or_else(|| {
             job.missing(
                 "a ptxas that knows this GPU",
                 "install the CUDA toolkit and put its bin directory on PATH, or pass --emit ptx",
             )
         })?,
-        None => match toolkit::ptxas(job, sm) {
+        None => match toolkit::ptxas(sm) {
             Some(ptxas) => ptxas,
             None => {
                 job.note(format!(

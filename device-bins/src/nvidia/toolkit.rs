@@ -2,22 +2,19 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::process::Command;
 
 use offload_cuda_image::Arch;
 
-use crate::{Job, tool};
+use crate::tool;
 
 const ROOT_VARIABLES: [&str; 2] = ["CUDA_HOME", "CUDA_PATH"];
 const USUAL_ROOTS: [&str; 3] = ["/usr/local/cuda", "/opt/cuda", "/usr/lib/cuda"];
 
 /// The first `ptxas` that knows `sm`.
-pub(super) fn ptxas(job: &Job, sm: Arch) -> Option<PathBuf> {
+pub(super) fn ptxas(sm: Arch) -> Option<PathBuf> {
     let in_toolkits = roots().map(|root| root.join("bin/ptxas"));
-    tool::find("ptxas").into_iter().chain(in_toolkits).find(|ptxas| {
-        job.attempt(Command::new(ptxas).arg("--help"))
-            .is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains(&format!("'{sm}'")))
-    })
+    let mut all = tool::find("ptxas").into_iter().chain(in_toolkits);
+    all.find(|ptxas| tool::ask(ptxas, "--help").contains(&format!("'{sm}'")))
 }
 
 /// NVIDIA's math library, as LLVM bitcode.

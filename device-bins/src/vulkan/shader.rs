@@ -27,7 +27,7 @@ pub(super) fn compile_glsl(job: &Job, source: &Unit) -> Result<Vec<u8>, Error> {
     command.args(job.options.debug.then_some("-g")).args(include_flags(job, source)?);
     command.args(job.options.macro_flags()).arg("--depfile").arg(job.depfile(source));
     command.arg("-o").arg(job.scratch(OUTPUT)).arg(&source.path);
-    let mut output = job.attempt(&mut command)?;
+    let mut output = tool::run(&mut command)?;
     // Its messages are on the standard output, and the first line is the file's name.
     if !output.status.success() || output.stdout.trim_ascii().contains(&b'\n') {
         output.stderr.splice(..0, output.stdout.drain(..));

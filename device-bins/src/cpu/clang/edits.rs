@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use super::symbols::{Symbols, name_of};
 use super::{Found, convergence};
 use crate::cpu::dialect;
+use crate::front::math_names::is_in_math_header;
 use crate::front::symbols;
-use crate::gpu::remedies::is_in_math_header;
 use crate::ir::{self, Token};
 
 /// Renames the helpers that have names of `<math.h>`. LLVM makes up calls of such names, as of
