@@ -7,6 +7,7 @@ mod packaging;
 mod plugins;
 mod prefix;
 mod profile;
+mod readme;
 
 use std::process::ExitCode;
 
@@ -18,6 +19,7 @@ fn main() -> ExitCode {
         llvm23::trials(),
         profile::trials(),
         examples::trials(),
+        readme::trials(),
     ];
     let status = offload_test_support::run(trials.into_iter().flatten().collect());
     prefix::remove();
