@@ -33,6 +33,7 @@ mod program;
 mod queue;
 mod random;
 mod register;
+mod released;
 mod results;
 mod symbol;
 mod timing;
@@ -81,6 +82,7 @@ pub const GROUPS: &[Group] = groups![
     symbol: Everywhere,
     introspection: Additions,
     container: Additions,
+    released: Additions,
     launch: Everywhere,
     launch_with_args: Additions,
     work_group: Everywhere,
