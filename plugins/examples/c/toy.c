@@ -3,7 +3,7 @@
 //   cc -shared -fPIC $(pkg-config --cflags offload) toy.c -o libtoy.so
 //
 // The toy needs no state per adapter, device or stream, so those handles are all null. The runtime
-// supplies queues, events, host functions, fills and copies of rectangles.
+// supplies queues, events, callbacks, fills and copies of rectangles.
 
 #define _GNU_SOURCE
 #include <offload/OffloadPlugin.h>

@@ -6,7 +6,7 @@
 //!
 //! The runtime validates and plugins do not: handles, ranges, launch sizes and argument sizes are
 //! checked before a call arrives here. The runtime also owns everything that is the same for every
-//! device: pools, staging of pageable memory, host functions, waits across devices, symbol caches,
+//! device: pools, staging of pageable memory, callbacks, waits across devices, symbol caches,
 //! and keeping memory and modules alive until the work that may use them has finished.
 //!
 //! What this reference shows falls under the promise of compatibility in docs/install.md. Items

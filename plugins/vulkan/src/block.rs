@@ -23,7 +23,7 @@ const MAX_ATTEMPTS: usize = 24;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Location {
     Device,
-    Host,
+    Pinned,
     /// The process's own memory, at this address.
     Imported(Address),
 }
@@ -53,7 +53,7 @@ pub fn largest_request(block_size: u64) -> u64 {
 impl Block {
     /// Whether the driver's addresses are the process's own, and so need no claims.
     pub fn addresses_are_the_hosts(context: &Arc<Context>) -> Result<bool> {
-        let mut probe = Self::unclaimed(context, Location::Host, GRANULE)?;
+        let mut probe = Self::unclaimed(context, Location::Pinned, GRANULE)?;
         probe.map()?;
         Ok(context.physical.is_software() || probe.host_address == Some(probe.device_address))
     }
@@ -93,7 +93,7 @@ impl Block {
             ]);
             block = Self::unclaimed(context, location, size)?;
         }
-        if location == Location::Host && !block.map_at_device_address() {
+        if location == Location::Pinned && !block.map_at_device_address() {
             block.map()?;
         }
         Ok(block)
@@ -223,7 +223,7 @@ fn memory_type(context: &Context, location: Location, allowed: u32, size: u64) -
     let memory = &context.physical.memory;
     let choices = match location {
         Location::Device => [Flags::DEVICE_LOCAL, Flags::empty()],
-        Location::Host | Location::Imported(_) => [MAPPABLE | Flags::HOST_CACHED, MAPPABLE],
+        Location::Pinned | Location::Imported(_) => [MAPPABLE | Flags::HOST_CACHED, MAPPABLE],
     };
     let first_with = |wanted| {
         let mut types = (0..).zip(memory.memory_types_as_slice());

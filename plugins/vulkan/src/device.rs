@@ -84,7 +84,7 @@ impl VulkanDevice {
 }
 
 fn location(kind: MemoryKind) -> Location {
-    if kind == MemoryKind::Device { Location::Device } else { Location::Host }
+    if kind == MemoryKind::Device { Location::Device } else { Location::Pinned }
 }
 
 impl Device for VulkanDevice {

@@ -20,11 +20,11 @@ use crate::context::Context;
 
 /// Drivers allow as few as 4,096 allocations. What exceeds a quarter of a block gets its own.
 const DEVICE_BLOCK: usize = 64 << 20;
-const HOST_BLOCK: usize = 8 << 20;
+const PINNED_BLOCK: usize = 8 << 20;
 
 pub struct Memory {
     device_heap: Heap,
-    host_heap: Heap,
+    pinned_heap: Heap,
     /// By the host's address.
     pins: Mutex<BTreeMap<Address, (Address, Block)>>,
     map: RwLock<Map>,
@@ -68,7 +68,7 @@ impl Memory {
         let heap = |location, block_size| Heap { location, block_size, blocks: Mutex::default() };
         Ok(Arc::new(Self {
             device_heap: heap(Location::Device, DEVICE_BLOCK),
-            host_heap: heap(Location::Host, HOST_BLOCK),
+            pinned_heap: heap(Location::Pinned, PINNED_BLOCK),
             pins: Mutex::default(),
             map: RwLock::default(),
             needs_claims: !Block::addresses_are_the_hosts(context)?,
@@ -77,7 +77,7 @@ impl Memory {
     }
 
     fn heap(&self, location: Location) -> &Heap {
-        if location == Location::Device { &self.device_heap } else { &self.host_heap }
+        if location == Location::Device { &self.device_heap } else { &self.pinned_heap }
     }
 
     pub fn allocate(&self, location: Location, size: usize) -> Result<Address> {
@@ -125,7 +125,7 @@ impl Memory {
 
     /// Gives empty blocks back to the driver, but for a spare one. That may wait for the device.
     pub fn trim(&self) {
-        for heap in [&self.device_heap, &self.host_heap] {
+        for heap in [&self.device_heap, &self.pinned_heap] {
             let mut has_spare = false;
             let mut is_surplus = |_: &_, (block, free): &mut (Block, RangeAllocator<_>)| {
                 free.is_empty()
@@ -200,9 +200,9 @@ impl Memory {
         Ok(Allocation { address, size, location, memory: self.clone() })
     }
 
-    /// Host memory that holds a copy of `bytes`, which are not empty.
+    /// Pinned memory that holds a copy of `bytes`, which are not empty.
     pub fn stage(self: &Arc<Self>, bytes: &[u8]) -> Result<Allocation> {
-        let allocation = self.take(Location::Host, bytes.len())?;
+        let allocation = self.take(Location::Pinned, bytes.len())?;
         // SAFETY: the allocation is new, mapped and as long as the bytes.
         unsafe {
             (allocation.address as *mut u8).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len())

@@ -59,7 +59,7 @@ pub struct Ring {
 
 impl Ring {
     pub fn new(memory: &Arc<Memory>) -> Result<Arc<Self>> {
-        let allocation = memory.take(Location::Host, size_of::<Layout>())?;
+        let allocation = memory.take(Location::Pinned, size_of::<Layout>())?;
         // SAFETY: the allocation is new, mapped and longer than this.
         unsafe { (allocation.address as *mut u8).write_bytes(0, offset_of!(Layout, words)) };
         Ok(Arc::new(Self { place: memory.place(allocation.address)?, memory: allocation }))
@@ -80,7 +80,7 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(ring: Arc<Ring>, memory: &Arc<Memory>) -> Result<Arc<Self>> {
-        let counts = memory.take(Location::Host, size_of::<Counts>())?;
+        let counts = memory.take(Location::Pinned, size_of::<Counts>())?;
         Ok(Arc::new(Self { ring, place: memory.place(counts.address)?, counts }))
     }
 

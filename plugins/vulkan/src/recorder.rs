@@ -124,7 +124,7 @@ impl Recorder {
         Ok(())
     }
 
-    /// Has the device's clock written to `time`, which is host memory.
+    /// Has the device's clock written to `time`, which is pinned memory.
     pub fn write_time(&mut self, time: &Arc<Allocation>) -> Result<()> {
         let gpu = self.gpu.clone();
         if self.clock == vk::QueryPool::null() {

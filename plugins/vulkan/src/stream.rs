@@ -210,7 +210,7 @@ impl Timeline for VulkanStream {
         let has_clock = self.gpu.context.physical.family.1.timestamp_valid_bits > 0;
         ensure!(!timed || has_clock, UNSUPPORTED, "the device's compute queues have no clock");
         let time =
-            timed.then(|| self.gpu.memory.take(Location::Host, 8).map(Arc::new)).transpose()?;
+            timed.then(|| self.gpu.memory.take(Location::Pinned, 8).map(Arc::new)).transpose()?;
         let point = self.record(|recorder| {
             time.iter().try_for_each(|time| recorder.write_time(time))?;
             recorder.submit().map(|()| recorder.end())

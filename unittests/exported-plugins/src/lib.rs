@@ -8,7 +8,7 @@ use std::{env, fs, io};
 
 use offload_plugin_sdk::{Adapter, PlatformInfo, Plugin, Result, export_plugin};
 
-/// Puts the library into a folder as the plugin `table_host`, `table_cuda`, `panics` or
+/// Puts the library into a folder as the plugin `table_cpu`, `table_cuda`, `panics` or
 /// `stillborn`. It is a copy, since the system takes links to one file for one library.
 pub fn copy_into(folder: &Path, name: &str) -> io::Result<PathBuf> {
     let library = env::current_exe()?.with_file_name("liboffload_exported_plugins.so");
@@ -29,7 +29,7 @@ impl Chosen {
             CStr::from_ptr(info.dli_fname).to_string_lossy()
         };
         Self(match file.rsplit('/').next() {
-            Some("libtable_host.so") => Box::new(offload_plugin_cpu::CpuPlugin),
+            Some("libtable_cpu.so") => Box::new(offload_plugin_cpu::CpuPlugin),
             Some("libtable_cuda.so") => Box::new(offload_plugin_cuda::CudaPlugin),
             Some("libpanics.so") => Box::new(panics::Panics),
             _ => panic!("no plugin has this name"),

@@ -1,6 +1,6 @@
 //! A plugin for the toy accelerator, in Rust. ../toy/toy.h describes its images.
 //!
-//! The runtime supplies queues, events, host functions, fills and copies of rectangles.
+//! The runtime supplies queues, events, callbacks, fills and copies of rectangles.
 
 use std::any::Any;
 use std::collections::HashMap;

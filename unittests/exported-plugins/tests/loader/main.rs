@@ -161,7 +161,7 @@ fn bad_tables_are_explained() -> Outcome {
 
 fn bad_descriptions_are_explained() -> Outcome {
     for (change, reason) in [
-        ("TABLE=table.describe_platform = describe_host", "cannot be OL_PLATFORM_BACKEND_HOST"),
+        ("TABLE=table.describe_platform = claim_placeholder", "cannot be OL_PLATFORM_BACKEND_HOST"),
         ("INFO=info->device_type = OL_DEVICE_TYPE_HOST", "neither GPU nor CPU"),
         ("INFO=info->global_memory = 0", "adapter 0 (mock) is described wrongly"),
         ("INFO=info->max_groups_per_dimension.z = 0", "limits on groups is 0"),

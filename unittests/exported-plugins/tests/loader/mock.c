@@ -72,7 +72,7 @@ static ol_errc_t launch(void *stream, void *kernel, const ol_plugin_launch_t *la
   return OL_ERRC_SUCCESS;
 }
 
-static ol_errc_t describe_host(ol_plugin_platform_info_t *info, error_t error) {
+static ol_errc_t claim_placeholder(ol_plugin_platform_info_t *info, error_t error) {
   info->backend = OL_PLATFORM_BACKEND_HOST;
   return OL_ERRC_SUCCESS;
 }

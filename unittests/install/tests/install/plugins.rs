@@ -10,7 +10,7 @@ pub fn trials() -> Vec<Trial> {
     trials![
         rust_example_conforms_with_images_from_a_folder,
         c_example_conforms_with_a_compile_command,
-        host_plugin_conforms_through_the_table,
+        cpu_plugin_conforms_through_the_table,
         cuda_plugin_conforms_through_the_table,
         client_runs_a_kernel_on_the_toy,
         info_orders_selects_and_explains_plugins,
@@ -73,10 +73,10 @@ fn rust_example_conforms_with_images_from_a_folder() -> Outcome {
     assert_conforms(&toy_workshop()?, &setup, &options, &TOY_PASSES)
 }
 
-fn host_plugin_conforms_through_the_table() -> Outcome {
+fn cpu_plugin_conforms_through_the_table() -> Outcome {
     let workshop = Workshop::new()?;
-    copy_into(workshop.0.path(), "table_host")?;
-    let setup = "export OFFLOAD_PLUGIN_PATH=. OFFLOAD_PLUGINS=table_host";
+    copy_into(workshop.0.path(), "table_cpu")?;
+    let setup = "export OFFLOAD_PLUGIN_PATH=. OFFLOAD_PLUGINS=table_cpu";
     let passes = [
         "cpu0::asserts::failure_is_described",
         "cpu0::constructors::destructors_run_by_priority",
