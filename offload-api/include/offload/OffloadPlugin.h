@@ -153,6 +153,9 @@ typedef struct ol_plugin_device_info_t {
   size_t max_inline_upload;
   /// The longest pattern that fill takes. Longer ones become copies.
   size_t max_fill_pattern;
+  /// A tool checks kernels' accesses against the driver's allocations, so the runtime allocates
+  /// exact sizes and keeps no freed block.
+  bool checks_memory;
 } ol_plugin_device_info_t;
 
 /// Memory that the runtime did not allocate but the driver knows.
@@ -193,6 +196,11 @@ typedef struct ol_plugin_kernel_t {
   uint32_t max_dynamic_shared;
   /// The most work-items in a group.
   uint32_t max_group_size;
+  /// The only group size that it was compiled for, or zeros if any will do.
+  ol_dimensions_t required_group_size;
+  /// Its groups run in clusters of this many along each axis: ones at first. Zeros mean that it
+  /// needs clusters which the device cannot form.
+  ol_dimensions_t cluster_size;
 } ol_plugin_kernel_t;
 
 /// A stream, which runs work in order.
@@ -433,6 +441,15 @@ typedef struct ol_plugin_table_t {
   ol_errc_t (*list_default_adapters)(const uint32_t *ServedVendors, size_t Count,
                                      ol_plugin_add_adapter_cb_t Add, void *List,
                                      ol_plugin_error_t *Error);
+
+  /// Whether another library records a native stream's work into a graph, instead of letting it
+  /// run. Meanwhile is_idle, mark, wait_for and hold give OL_ERRC_UNSUPPORTED, and the stream stays
+  /// usable. It never blocks.
+  bool (*is_captured)(void *Stream);
+
+  /// Waits for the work that any stream of the device has so far, other libraries' streams
+  /// included. A plugin needs it if other libraries can work on its memory.
+  ol_errc_t (*wait_for_all_streams)(void *Device, ol_plugin_error_t *Error);
 } ol_plugin_table_t;
 
 /// What a plugin defines. The table lasts as long as the process, and the library is never closed.

@@ -221,6 +221,15 @@ impl Device for LoadedDevice {
         Ok(Box::new(LoadedStream::new(&self.object)?))
     }
 
+    fn wait_for_all_streams(&self) -> Result<()> {
+        let Object { table, handle, .. } = &self.object;
+        if table.wait_for_all_streams.is_none() {
+            return Ok(());
+        }
+        // SAFETY: the device is live.
+        unsafe { call!(table, wait_for_all_streams(*handle)) }
+    }
+
     fn native_context(&self) -> Option<usize> {
         // SAFETY: the device is live.
         let context = unsafe { self.object.table.native_context?(self.object.handle) };

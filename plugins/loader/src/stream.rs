@@ -107,6 +107,11 @@ impl Timeline for LoadedStream {
         (native != 0).then_some(native)
     }
 
+    fn is_captured(&self) -> bool {
+        // SAFETY: the stream is live.
+        self.object.table.is_captured.is_some_and(|ask| unsafe { ask(self.object.handle) })
+    }
+
     fn hold(&self) -> Result<Box<dyn Hold>> {
         let (Object { table, handle, .. }, mut hold) = (&self.object, null_mut());
         // A hold that is never released would stop the stream for good.

@@ -76,6 +76,13 @@ pub trait Device: Send + Sync {
     /// Streams are pooled, and dropped only when idle.
     fn create_stream(&self) -> Result<Box<dyn Stream>>;
 
+    /// Waits for the work that any stream of the device has so far, other libraries' streams
+    /// included. A plugin needs it if other libraries can work on its memory. Like a
+    /// [release](crate::DeviceTraits::releases_wait_for_device), it may hold up other threads' calls.
+    fn wait_for_all_streams(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The driver's context, such as a `CUcontext`.
     fn native_context(&self) -> Option<usize> {
         None

@@ -1,7 +1,7 @@
 use std::any::Any;
 use std::ffi::{CStr, CString};
 
-use crate::{Address, KernelInfo, Parameter, Result, bail};
+use crate::{Address, KernelInfo, Parameter, Result, bail, ensure};
 
 /// A loaded image. It is dropped after its kernels, once the work that uses it has finished.
 ///
@@ -58,6 +58,34 @@ pub trait Kernel: Any + Send + Sync {
     fn max_cooperative_groups(&self, group_size: u32, dynamic_shared: u32) -> Result<u32> {
         let _ = (group_size, dynamic_shared);
         bail!(UNSUPPORTED, "the device cannot launch cooperatively")
+    }
+}
+
+impl KernelInfo {
+    /// Checks a launch's shape against what the kernel called `name` was compiled for.
+    #[inline]
+    #[doc(hidden)]
+    pub fn check_fixed_shape(&self, name: &str, groups: [u32; 3], size: [u32; 3]) -> Result<()> {
+        let (required, cluster) = (self.required_group_size, self.cluster_size);
+        ensure!(
+            required == [0; 3] || required == size,
+            INVALID_SIZE,
+            "GroupSize is {size:?}, but the kernel '{name}' was compiled for {required:?}"
+        );
+        if cluster == [1; 3] {
+            return Ok(());
+        }
+        ensure!(
+            !cluster.contains(&0),
+            UNSUPPORTED,
+            "the kernel '{name}' needs clusters, but their size is open or too large for the device"
+        );
+        ensure!(
+            (0..3).all(|axis| groups[axis].is_multiple_of(cluster[axis])),
+            INVALID_SIZE,
+            "NumGroups is {groups:?}, but the kernel '{name}' runs in clusters of {cluster:?} groups"
+        );
+        Ok(())
     }
 }
 

@@ -66,6 +66,13 @@ pub trait Timeline: Sync {
         None
     }
 
+    /// Whether another library records the stream's work into a graph, instead of letting it run.
+    /// Meanwhile `is_idle`, `mark`, `wait_for` and `hold` give `UNSUPPORTED`, and the stream stays
+    /// usable. It never blocks.
+    fn is_captured(&self) -> bool {
+        false
+    }
+
     /// Keeps later work, also that of other libraries, from starting until the result is dropped.
     fn hold(&self) -> Result<Box<dyn Hold>> {
         bail!(UNSUPPORTED, "the device cannot hold a stream")

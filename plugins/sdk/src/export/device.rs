@@ -147,6 +147,11 @@ pub unsafe extern "C" fn deallocate(
     });
 }
 
+pub unsafe extern "C" fn wait_for_all_streams(handle: Handle, report: *mut PluginError) -> Errc {
+    // SAFETY: see the parent module.
+    unsafe { answer(report, || device(handle).wait_for_all_streams()) }
+}
+
 pub unsafe extern "C" fn native_context(handle: Handle) -> usize {
     // SAFETY: see the parent module.
     or_default(|| unsafe { device(handle) }.native_context()).unwrap_or(0)

@@ -111,6 +111,8 @@ static TABLE: PluginTable = PluginTable {
     hold: Some(stream::hold),
     release_hold: Some(release::<Box<dyn crate::Hold>>),
     list_default_adapters: Some(device::list_default_adapters),
+    is_captured: Some(stream::is_captured),
+    wait_for_all_streams: Some(device::wait_for_all_streams),
 };
 
 fn into_handle<T>(object: T) -> Handle {

@@ -139,6 +139,11 @@ pub unsafe extern "C" fn native_stream(handle: Handle) -> usize {
     or_default(|| unsafe { timeline(handle) }.native_handle()).unwrap_or(0)
 }
 
+pub unsafe extern "C" fn is_captured(handle: Handle) -> bool {
+    // SAFETY: see the parent module.
+    or_default(|| unsafe { timeline(handle) }.is_captured())
+}
+
 pub unsafe extern "C" fn hold(handle: Handle, out: *mut Handle, report: *mut PluginError) -> Errc {
     // SAFETY: see the parent module.
     unsafe { answer(report, || timeline(handle).hold().map(|it| *out = into_handle(it))) }
