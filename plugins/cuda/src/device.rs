@@ -37,7 +37,7 @@ impl Device for CudaDevice {
             match kind {
                 MemoryKind::Device => cuda_output!(cuMemAlloc_v2(size)),
                 MemoryKind::Pinned => {
-                    cuda_output!(cuMemHostAlloc(size, sys::HOST_MEMORY_FOR_ALL_DEVICES))
+                    cuda_output!(cuMemHostAlloc(size, sys::PINNED_FOR_ALL_DEVICES))
                 }
                 MemoryKind::Managed => {
                     cuda_output!(cuMemAllocManaged(size, sys::MEM_ATTACH_GLOBAL))
@@ -62,7 +62,7 @@ impl Device for CudaDevice {
         let (start, size) = (range.start, range.len());
         // SAFETY: the context is current, and the caller keeps the range mapped.
         let register = |flags| unsafe {
-            cuda!(cuMemHostRegister_v2(start, size, sys::HOST_MEMORY_FOR_ALL_DEVICES | flags))
+            cuda!(cuMemHostRegister_v2(start, size, sys::PINNED_FOR_ALL_DEVICES | flags))
         };
         register(0).or_else(|failure| match failure.status {
             Status::INVALID_VALUE => register(sys::MEMHOSTREGISTER_READ_ONLY).map_err(|_| {

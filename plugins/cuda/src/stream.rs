@@ -239,9 +239,8 @@ impl Drop for Event {
 impl Gate {
     fn new(_: &Current, context: &Arc<Context>) -> Result<Arc<Self>, Failure> {
         // SAFETY: the context is current.
-        let counter = unsafe {
-            cuda_output!(cuMemHostAlloc(size_of::<u32>(), sys::HOST_MEMORY_FOR_ALL_DEVICES))
-        }?;
+        let counter =
+            unsafe { cuda_output!(cuMemHostAlloc(size_of::<u32>(), sys::PINNED_FOR_ALL_DEVICES)) }?;
         let gate = Self { counter, holds: 0.into(), context: context.clone() };
         gate.open_until(0);
         Ok(Arc::new(gate))

@@ -58,7 +58,7 @@ pub const MEMORYTYPE_HOST: c_uint = 1;
 pub const MEMORYTYPE_DEVICE: c_uint = 2;
 pub const MEMORYTYPE_UNIFIED: c_uint = 4;
 /// `PORTABLE | DEVICEMAP`, for allocating and for registering alike.
-pub const HOST_MEMORY_FOR_ALL_DEVICES: c_uint = 1 | 2;
+pub const PINNED_FOR_ALL_DEVICES: c_uint = 1 | 2;
 pub const MEMHOSTREGISTER_READ_ONLY: c_uint = 8;
 pub const MEM_ATTACH_GLOBAL: c_uint = 1;
 pub const DEVICE_CPU: RawDevice = -1;

@@ -16,7 +16,7 @@ const COUNTS_VARIABLE: &str = "OFFLOAD_CUDA_SIM_COUNTS";
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum Needs {
     Nothing,
-    /// The caller is not a host function.
+    /// The caller is not a callback.
     ClientThread,
     Init,
     NoFault,
@@ -25,7 +25,7 @@ pub enum Needs {
 pub static IS_INITIALISED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    pub static IN_HOST_FUNCTION: Cell<bool> = const { Cell::new(false) };
+    pub static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
 }
 
 /// One item of OFFLOAD_CUDA_SIM_FAIL: `FUNCTION`, `FUNCTION:N` or `N`, then optionally `=CODE`.
@@ -97,7 +97,7 @@ pub fn dispatch(function: &'static str, needs: Needs, body: impl FnOnce() -> Res
     let checked = || {
         if needs >= Needs::ClientThread {
             count(function)?;
-            require(!IN_HOST_FUNCTION.get(), Status::NOT_PERMITTED)?;
+            require(!IN_CALLBACK.get(), Status::NOT_PERMITTED)?;
         }
         require(
             needs < Needs::Init || IS_INITIALISED.load(Ordering::Acquire),

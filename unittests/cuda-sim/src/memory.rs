@@ -186,7 +186,7 @@ impl Region {
         self.kind == Kind::Registered { is_read_only: true }
     }
 
-    pub fn is_host_memory(&self) -> bool {
+    pub fn is_pinned(&self) -> bool {
         matches!(self.kind, Kind::Pinned | Kind::Registered { .. })
     }
 

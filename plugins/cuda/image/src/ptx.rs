@@ -182,7 +182,7 @@ struct Element {
 impl Element {
     /// Also returns the rest, from the first name on.
     fn parse<'t, 'a>(mut tokens: &'t [Token<'a>]) -> Option<(Self, &'t [Token<'a>])> {
-        let (mut scalar, mut lanes, mut align, mut is_pointer) = (None, 1, None, false);
+        let (mut scalar, mut length, mut align, mut is_pointer) = (None, 1, None, false);
         loop {
             tokens = match *tokens {
                 // After `.ptr`, the alignment is that of what the pointer points to.
@@ -194,8 +194,8 @@ impl Element {
                 [Word(directive), ref rest @ ..] if directive.starts_with('.') => {
                     match directive {
                         ".ptr" => is_pointer = true,
-                        ".v2" => lanes = 2,
-                        ".v4" => lanes = 4,
+                        ".v2" => length = 2,
+                        ".v4" => length = 4,
                         _ => scalar = scalar.or(scalar_size(directive)),
                     }
                     rest
@@ -203,7 +203,7 @@ impl Element {
                 _ => break,
             };
         }
-        let size = scalar? * lanes;
+        let size = scalar? * length;
         Some((Self { size, align: align.unwrap_or(size) }, tokens))
     }
 

@@ -83,7 +83,7 @@ impl Rows {
     }
 
     fn is_host_memory(&self) -> bool {
-        self.region.as_ref().is_none_or(|region| region.is_host_memory())
+        self.region.as_ref().is_none_or(|region| region.is_pinned())
     }
 
     fn pointers(&self) -> impl Iterator<Item = *mut u8> {

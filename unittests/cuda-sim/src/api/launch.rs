@@ -1,8 +1,8 @@
-//! Kernel launches and host functions.
+//! Kernel launches and callbacks.
 
 use super::current_stream;
 use super::module::current_function;
-use crate::dispatch::{IN_HOST_FUNCTION, entry_points};
+use crate::dispatch::{IN_CALLBACK, entry_points};
 use crate::objects::Handle;
 use crate::ptx::{Kernel, Launch};
 use crate::status::{self, Result, Status, require, require_valid};
@@ -116,12 +116,12 @@ fn launch(function: Handle, shape: Shape, stream: Handle, arguments: Arguments) 
 }
 
 /// Runs client code while no other stream does, and bars it from the driver.
-fn run_on_host(function: impl FnOnce()) {
+fn run_callback(function: impl FnOnce()) {
     static TURN: Mutex<()> = Mutex::new(());
     let _turn = TURN.lock();
-    IN_HOST_FUNCTION.set(true);
+    IN_CALLBACK.set(true);
     function();
-    IN_HOST_FUNCTION.set(false);
+    IN_CALLBACK.set(false);
 }
 
 /// Reports the stream's status to a callback when dropped, so also when a fault skips its
@@ -134,7 +134,7 @@ struct Callback {
 
 impl Drop for Callback {
     fn drop(&mut self) {
-        run_on_host(|| {
+        run_callback(|| {
             (self.function)(self.stream, status::fault().err().unwrap_or(Status(0)), self.data)
         });
     }
@@ -188,7 +188,7 @@ entry_points! { NoFault:
     fn cuLaunchHostFunc(stream: Handle, function: Option<extern "C" fn(usize)>, data: usize) {
         let (stream, function) = (current_stream(stream)?, function.ok_or(Status::INVALID_VALUE)?);
         let call = move || {
-            run_on_host(|| status::fault().map_or((), |()| function(data)));
+            run_callback(|| status::fault().map_or((), |()| function(data)));
             Ok(())
         };
         stream.enqueue(call).map(drop)

@@ -44,8 +44,8 @@ fn write_attribute(data: *mut u8, attribute: u32, address: u64, region: Option<&
         (|value: u64| Out(data.cast()).set(value), |value: u64| Out(data.cast()).set(value as u32));
     match attribute {
         1 => wide(value(&|region| region.owner.context as u64)),
-        2 => narrow(value(&|region| if region.is_host_memory() { 1 } else { 2 })), // memory type
-        3 => wide(value(&|_| address)),                                            // device pointer
+        2 => narrow(value(&|region| if region.is_pinned() { 1 } else { 2 })), // memory type
+        3 => wide(value(&|_| address)),                                       // device pointer
         4 => wide(value(&|region| if region.kind == Kind::Device { 0 } else { address })), // host pointer
         7 => wide(value(&|region| region.id)),
         8 => narrow(value(&|region| (region.kind == Kind::Managed).into())),
@@ -138,7 +138,7 @@ entry_points! { NoFault:
     fn cuMemHostGetDevicePointer_v2(out: Out<u64>, address: u64, flags: u32) {
         context::current()?;
         require_valid(
-            flags == 0 && memory::find(address).is_some_and(|region| region.is_host_memory()),
+            flags == 0 && memory::find(address).is_some_and(|region| region.is_pinned()),
         )?;
         out.set(address)
     }

@@ -45,7 +45,7 @@ pub fn a_wild_store_sticks() {
     assert_eq!(pageable, 0);
 }
 
-pub fn a_fault_skips_host_functions() {
+pub fn a_fault_skips_callbacks() {
     static CALLS: AtomicU32 = AtomicU32::new(0);
     extern "C" fn count(_: usize) {
         CALLS.fetch_add(1, SeqCst);
@@ -68,7 +68,7 @@ pub fn a_fault_skips_host_functions() {
     assert_eq!((CALLS.load(SeqCst), REPORTED.load(SeqCst)), (1, 719));
 }
 
-pub fn host_functions_cannot_call_the_driver() {
+pub fn callbacks_cannot_call_the_driver() {
     extern "C" fn query(result: &mut u32) {
         *result = status!(cuStreamQuery(0));
     }

@@ -78,7 +78,7 @@ pub fn events_order_streams() {
     assert_eq!(download::<u32, _>(copy), [41]);
 }
 
-pub fn host_functions_take_turns() {
+pub fn callbacks_take_turns() {
     static RUNNING: AtomicU32 = AtomicU32::new(0);
     static RAN_ALONE: AtomicU32 = AtomicU32::new(0);
     extern "C" fn linger(_: usize) {
