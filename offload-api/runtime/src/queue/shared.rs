@@ -122,8 +122,8 @@ impl Queue {
             return last;
         }
         // A shared queue is always on the busy list.
-        self.issued.store(last + 1, Ordering::SeqCst);
         self.submitted.store(last + 1, Ordering::Release);
+        self.issued.store(last + 1, Ordering::SeqCst);
         last + 1
     }
 

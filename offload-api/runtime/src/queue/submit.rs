@@ -184,11 +184,13 @@ impl Queue {
 
     #[inline]
     pub(super) fn issue(self: &Arc<Self>, ticket: Ticket, backlog: Locked<'_>, is_submitted: bool) {
-        // Sequentially consistent for the sake of the busy list.
-        self.issued.store(ticket, Ordering::SeqCst);
+        // First, because this wakes nobody: a thread that saw the ticket as issued but not yet as
+        // submitted could go to sleep for good.
         if is_submitted {
             self.submitted.store(ticket, Ordering::Release);
         }
+        // Sequentially consistent for the sake of the busy list.
+        self.issued.store(ticket, Ordering::SeqCst);
         drop(backlog);
         busy::list(self);
     }
