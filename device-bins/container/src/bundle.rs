@@ -5,15 +5,17 @@
 //! entry   u64 offset, u64 size, u64 length of the id, the id
 //! ```
 
+use offload_plugin_sdk::image::check_alone;
 use offload_plugin_sdk::{Result, ensure};
 
 use crate::reader::Reader;
 use crate::{Member, check_member_count, check_overlap, label};
 
 pub(crate) const MAGIC: &[u8] = b"__CLANG_OFFLOAD_BUNDLE__";
+const FORMAT: &str = "offload bundle";
 
 pub(crate) fn read(image: &[u8]) -> Result<Vec<Member<'_>>> {
-    let mut reader = Reader::new("offload bundle", image);
+    let mut reader = Reader::new(FORMAT, image);
     ensure!(
         reader.take(MAGIC.len() as u64)? == MAGIC,
         INVALID_BINARY,
@@ -21,14 +23,18 @@ pub(crate) fn read(image: &[u8]) -> Result<Vec<Member<'_>>> {
     );
     let count = reader.number::<8>()?;
     check_member_count(count)?;
+    let mut end = 0;
     let members = (0..count)
         .map(|_| {
             let (offset, size) = (reader.number::<8>()?, reader.number::<8>()?);
             let id_length = reader.number::<8>()?;
             let (triple, arch) = split_id(&label(reader.take(id_length)?)?);
-            Ok(Member { triple, arch, bytes: reader.at(offset).take(size)?.into() })
+            let bytes = reader.at(offset).take(size)?.into();
+            end = end.max(offset + size);
+            Ok(Member { triple, arch, bytes })
         })
         .collect::<Result<_>>()?;
+    check_alone(FORMAT, image, end.max(reader.position) as usize)?;
     check_overlap(members, image)
 }
 

@@ -8,6 +8,9 @@
 
 use std::io::Read;
 
+use miniz_oxide::inflate::stream::{InflateState, inflate};
+use miniz_oxide::{DataFormat, MZFlush, MZStatus};
+use offload_plugin_sdk::image::check_alone;
 use offload_plugin_sdk::{Result, bail, ensure, error};
 use ruzstd::decoding::StreamingDecoder;
 
@@ -40,13 +43,12 @@ fn expand(image: &[u8]) -> Result<Vec<u8>> {
     };
     let _hash = header.take(8)?;
     check_size(size)?;
-    let stream = header.take(file_size.saturating_sub(header.position))?;
+    let mut stream = header.take(file_size.saturating_sub(header.position))?;
 
     // Memory grows with the output, so a false size costs nothing.
     let expanded = match method {
-        ZLIB => miniz_oxide::inflate::decompress_to_vec_zlib_with_limit(stream, size as usize + 1)
-            .map_err(|cause| cause.to_string()),
-        ZSTD => expand_zstd(stream, size + 1).map_err(|cause| cause.to_string()),
+        ZLIB => expand_zlib(&mut stream, size + 1),
+        ZSTD => expand_zstd(&mut stream, size + 1).map_err(|cause| cause.to_string()),
         _ => bail!(INVALID_BINARY, "the {FORMAT} uses method {method}, neither zlib nor zstd"),
     };
     let expanded =
@@ -56,10 +58,30 @@ fn expand(image: &[u8]) -> Result<Vec<u8>> {
         INVALID_BINARY,
         "the {FORMAT} is damaged: it does not expand to the {size} bytes that it states"
     );
+    // Only the stream tells where version 1 ends.
+    let unread = if version == 1 { stream.len() } else { 0 };
+    check_alone(FORMAT, image, header.position as usize - unread)?;
     Ok(expanded)
 }
 
-fn expand_zstd(stream: &[u8], limit: u64) -> std::io::Result<Vec<u8>> {
+/// Stops soon after `limit` bytes. Like [`expand_zstd`], it leaves in `stream` what follows its end.
+fn expand_zlib(stream: &mut &[u8], limit: u64) -> Result<Vec<u8>, String> {
+    let mut state = InflateState::new_boxed(DataFormat::Zlib);
+    let (mut expanded, mut piece) = (Vec::new(), vec![0; 1 << 16]);
+    while (expanded.len() as u64) < limit {
+        let step = inflate(&mut state, stream, &mut piece, MZFlush::None);
+        *stream = &stream[step.bytes_consumed..];
+        expanded.extend_from_slice(&piece[..step.bytes_written]);
+        match step.status {
+            Ok(MZStatus::Ok) => {}
+            Ok(MZStatus::StreamEnd) => break,
+            _ => return Err("its zlib stream is cut short or invalid".into()),
+        }
+    }
+    Ok(expanded)
+}
+
+fn expand_zstd(stream: &mut &[u8], limit: u64) -> std::io::Result<Vec<u8>> {
     let mut expanded = Vec::new();
     let decoder = StreamingDecoder::new(stream).map_err(std::io::Error::other)?;
     decoder.take(limit).read_to_end(&mut expanded)?;

@@ -10,6 +10,7 @@ mod offload_binary;
 mod reader;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use offload_plugin_sdk::{Result, ensure};
 
@@ -57,6 +58,28 @@ pub fn members(image: &[u8]) -> Result<Option<Vec<Member<'_>>>> {
     };
     members.retain(|member| !member.bytes.is_empty());
     Ok(Some(members))
+}
+
+/// Refuses a container that holds several programs for one device, of which only one would load.
+/// Joining containers makes such a one. `ranks` tell how well each member suits the device.
+///
+/// Members that differ in their label or their rank are taken for builds of the same program.
+pub fn check_one_program(members: &[Member], ranks: &[Result<u32>]) -> Result<()> {
+    let mut seen = HashMap::new();
+    for (at, (Member { triple, arch, bytes }, rank)) in members.iter().zip(ranks).enumerate() {
+        let Ok(rank) = rank else { continue };
+        let first = *seen.entry((triple, arch, rank)).or_insert(at);
+        ensure!(
+            first == at || members[first].bytes == *bytes,
+            INVALID_BINARY,
+            "members {} and {} of the container are different programs for {}; load each by itself \
+             or link their sources into one",
+            first + 1,
+            at + 1,
+            format!("{triple} {arch}").trim_end()
+        );
+    }
+    Ok(())
 }
 
 fn check_member_count(count: u64) -> Result<()> {

@@ -1,7 +1,9 @@
 //! Containers put together by hand: the versions that LLVM 22 does not write, damage, and limits.
 
-use offload_container::{MAX_EXPANDED, MAX_LABEL, MAX_MEMBERS, Member, members, write};
-use offload_plugin_sdk::Errc;
+use offload_container::{
+    MAX_EXPANDED, MAX_LABEL, MAX_MEMBERS, Member, check_one_program, members, write,
+};
+use offload_plugin_sdk::{Errc, error};
 
 fn member(triple: &str, arch: &str, bytes: &'static [u8]) -> Member<'static> {
     Member { triple: triple.into(), arch: arch.into(), bytes: bytes.into() }
@@ -99,6 +101,45 @@ fn bundle_ids_of_every_age_are_split() {
 fn samples() -> [Vec<u8>; 4] {
     let plain = bundle(&["hip-a-b-c--gfx1", "hip-a-b-c--gfx2"]);
     [write(&[member("a-b-c", "d", b"code")]), version_2(), compress(&plain, plain.len()), plain]
+}
+
+#[test]
+fn containers_in_a_row_are_refused_unless_all_are_offload_binaries() {
+    for (at, first) in samples().iter().enumerate() {
+        for padding in [&[][..], &[0; 4096]] {
+            assert_eq!(members(&[first, padding].concat()), members(first));
+            for second in &samples()[if at < 2 { 2 } else { 0 }..] {
+                let place = format!("at offset {}", first.len() + padding.len());
+                assert_refused(&[first, padding, second].concat(), &place);
+            }
+        }
+    }
+    let joined = bundle(&["a"]).repeat(2);
+    assert_refused(&compress(&joined, joined.len()), "followed by an offload bundle");
+}
+
+#[test]
+fn a_large_zlib_stream_is_expanded_whole() {
+    let code = Vec::from_iter((0..100_000_u32).flat_map(|n| (n / 3).to_le_bytes()));
+    let mut plain = bundle(&["a"]);
+    plain[40..48].copy_from_slice(&words(&[4 + code.len() as u64]));
+    plain.extend(&code);
+    let compressed = compress(&plain, plain.len());
+    assert!(members(&compressed).unwrap().unwrap()[0].bytes[4..] == code);
+    assert_refused(&compressed.repeat(2), &format!("at offset {};", compressed.len()));
+}
+
+#[test]
+fn two_programs_for_one_device_are_told_from_two_builds() {
+    let check = |second: Member<'static>, rank| {
+        check_one_program(&[member("a-b-c", "d", b"one"), second], &[Ok(1), rank])
+    };
+    let refusal = check(member("a-b-c", "d", b"two"), Ok(1)).unwrap_err();
+    assert!(refusal.details().contains("members 1 and 2"), "{refusal}");
+    assert_eq!(check(member("a-b-c", "d", b"one"), Ok(1)), Ok(()));
+    assert_eq!(check(member("a-b-c", "e", b"two"), Ok(1)), Ok(()));
+    assert_eq!(check(member("a-b-c", "d", b"two"), Ok(2)), Ok(()));
+    assert_eq!(check(member("a-b-c", "d", b"two"), Err(error!(INVALID_BINARY, "no"))), Ok(()));
 }
 
 #[test]

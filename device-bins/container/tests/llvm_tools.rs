@@ -82,6 +82,12 @@ fn reads_bundle(compressed_version: Option<&str>) -> Outcome {
         return Err(Stop::Fail(format!("the bundler wrote {:?}", &bundle[..8])));
     }
     assert_eq!(members(&bundle)?, Some(samples()));
+    // A .hip_fatbin section has a bundle for each source file, at multiples of 4,096.
+    let mut section = bundle.clone();
+    section.resize(4096, 0);
+    assert_eq!(members(&section)?, Some(samples()));
+    section.extend(&bundle);
+    assert!(members(&section).unwrap_err().details().contains("bundle at offset 4096;"));
     for length in 0..bundle.len() {
         assert!(!matches!(members(&bundle[..length]), Ok(Some(_))), "cut to {length}");
     }

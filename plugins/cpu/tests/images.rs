@@ -43,6 +43,7 @@ fn an_openmp_image_cut_at_any_byte_is_refused() -> Outcome {
     let contents = inspect(&image)?.unwrap().remove(0);
     assert_eq!(Vec::from_iter(contents.kernels.iter().map(|k| &k.name)), ["__omp_offloading_k"]);
     assert_eq!(contents.globals, [GlobalEntry { name: "counts".into(), size: 20 }]);
+    assert_refused(&image.repeat(2), &format!("an ELF file at offset {};", image.len()));
     (0..ELF_HEADER).for_each(|length| assert_eq!(inspect(&image[..length]), Ok(None)));
     (ELF_HEADER..image.len()).for_each(|length| assert_refused(&image[..length], "cut short"));
     Ok(())

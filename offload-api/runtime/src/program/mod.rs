@@ -148,6 +148,7 @@ fn select<'a>(device: &Device, image: &'a [u8]) -> Result<Cow<'a, [u8]>> {
     };
     let verdicts: Vec<_> =
         members.iter().map(|member| device.adapter.check_image(&member.bytes)).collect();
+    offload_container::check_one_program(&members, &verdicts)?;
     let ranked =
         verdicts.iter().enumerate().filter_map(|(at, rank)| Some((rank.clone().ok()?, at)));
     if let Some((_, best)) = ranked.rev().max_by_key(|&(rank, _)| rank) {

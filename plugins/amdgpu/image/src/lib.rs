@@ -9,7 +9,9 @@ mod target;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
-use offload_plugin_sdk::image::{self, Allowance, Contents, GlobalEntry, KernelEntry, check_name};
+use offload_plugin_sdk::image::{
+    self, Allowance, Contents, GlobalEntry, KernelEntry, check_alone, check_name, elf_end,
+};
 use offload_plugin_sdk::{Error, Result, bail, ensure, error};
 
 pub use metadata::{
@@ -108,6 +110,7 @@ impl<'a> CodeObject<'a> {
                 }
             }
         }
+        check_alone("code object", bytes, elf_end(bytes))?;
         // Each object file that was linked in brings a note.
         let first = notes.first().ok_or_else(|| damaged("it has no metadata"))?;
         let named = first.target.as_deref().unwrap_or("an unknown GPU");

@@ -1,20 +1,18 @@
 //! Checks images, and tells what they hold.
 
-use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry, check_name};
+use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry, check_alone, check_name};
 use offload_plugin_sdk::{Parameter, Result, ensure, error};
 
-use crate::{Image, Role, TARGET, openmp, segments};
+use crate::{Image, MAGIC, Role, TARGET, openmp, segments};
 
 const MAX_ARGUMENTS: usize = 1 << 20;
 
 /// Lists an image's kernels and globals. `None` means that it is not in the CPU device's format.
 pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
-    let image = match Image::read(image) {
-        Err(crate::Error::Foreign) => {
-            return Ok(openmp::Image::read(image)?.map(|image| vec![image.contents()]));
-        }
-        image => checked(image)?,
-    };
+    if !image.starts_with(MAGIC) {
+        return Ok(openmp::Image::read(image)?.map(|image| vec![image.contents()]));
+    }
+    let image = read(image)?;
     let kernels = image.kernels.into_iter().filter(|kernel| kernel.role == Role::User);
     let kernels = kernels.map(|kernel| KernelEntry {
         parameters: Some(parameters(&kernel)),
@@ -32,11 +30,6 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
     }]))
 }
 
-/// Reads an image, and checks that a device can rely on its table.
-pub fn read(bytes: &[u8]) -> Result<Image<'_>> {
-    checked(Image::read(bytes))
-}
-
 /// A kernel's parameters, as the runtime takes them.
 pub fn parameters(kernel: &crate::Kernel) -> Vec<Parameter> {
     let widen = |&crate::Parameter { offset, size }| Parameter {
@@ -46,9 +39,11 @@ pub fn parameters(kernel: &crate::Kernel) -> Vec<Parameter> {
     kernel.parameters.iter().map(widen).collect()
 }
 
-/// The checksum shows damage, but not whether the table makes sense.
-fn checked(image: Result<Image<'_>, crate::Error>) -> Result<Image<'_>> {
-    let image = image.map_err(|cause| error!(INVALID_BINARY, "{cause}"))?;
+/// Reads an image, and checks its table: the checksum shows damage, but not whether that makes sense.
+pub fn read(bytes: &[u8]) -> Result<Image<'_>> {
+    let (image, size) =
+        Image::read_with_size(bytes).map_err(|cause| error!(INVALID_BINARY, "{cause}"))?;
+    check_alone("CPU image", bytes, size)?;
     image.builds.iter().try_for_each(|build| segments(build.object).map(drop))?;
     image.globals.iter().try_for_each(|global| check_name(global.name.as_bytes()))?;
     for kernel in &image.kernels {

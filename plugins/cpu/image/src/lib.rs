@@ -142,6 +142,10 @@ pub enum Error {
 impl<'a> Image<'a> {
     /// Bytes after the image's end, such as padding, are ignored.
     pub fn read(bytes: &'a [u8]) -> Result<Self, Error> {
+        Self::read_with_size(bytes).map(|(image, _)| image)
+    }
+
+    fn read_with_size(bytes: &'a [u8]) -> Result<(Self, usize), Error> {
         const HEADER: u64 = 24;
         let truncated = |needed| Error::Truncated { actual: bytes.len(), needed };
         let rest = bytes.strip_prefix(MAGIC).ok_or(Error::Foreign)?;
@@ -167,7 +171,7 @@ impl<'a> Image<'a> {
         if !image.builds.iter().all(is_complete) {
             return Err(Error::Damaged("its table and its code list different symbols"));
         }
-        Ok(image)
+        Ok((image, HEADER as usize + body.len()))
     }
 
     pub fn write(&self) -> Vec<u8> {

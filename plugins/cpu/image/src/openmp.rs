@@ -6,7 +6,9 @@ use std::ffi::CString;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, SectionHeader, Sym};
-use offload_plugin_sdk::image::{Allowance, Contents, GlobalEntry, KernelEntry, check_name};
+use offload_plugin_sdk::image::{
+    Allowance, Contents, GlobalEntry, KernelEntry, check_alone, check_name, elf_end,
+};
 use offload_plugin_sdk::{Error, Result, error};
 
 use crate::{TARGET, segments};
@@ -38,6 +40,7 @@ impl<'a> Image<'a> {
             return Ok(None);
         }
         segments(bytes)?;
+        check_alone("OpenMP image", bytes, elf_end(bytes))?;
 
         let mut image = Self { bytes, kernels: BTreeMap::new(), globals: BTreeMap::new() };
         let allowance = Allowance::of(bytes);

@@ -1,6 +1,7 @@
 //! Cubins: ELF files whose `.nv.*` sections describe the kernels. NVIDIA does not document those
 //! sections; the constants here agree with what `cuobjdump -elf` prints.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt::Display;
 
@@ -8,7 +9,8 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 use offload_plugin_sdk::image::{
-    Allowance, Contents, GlobalEntry, KernelEntry, MAX_NAME, check_name,
+    Allowance, Contents, GlobalEntry, KernelEntry, MAX_NAME, check_alone, check_name, elf_end,
+    elf_tables_end,
 };
 use offload_plugin_sdk::{Error, Parameter, Result, bail, ensure, error};
 
@@ -34,6 +36,24 @@ type Header = FileHeader64<LE>;
 
 pub(crate) fn is_cubin(image: &[u8]) -> bool {
     image.starts_with(&elf::ELFMAG) && field::<2>(image, 18).is_ok_and(|machine| machine == EM_CUDA)
+}
+
+/// Undoes what CuPy does to a cubin. Other images stay as they are.
+///
+/// CuPy takes the last byte for a string's NUL and drops it, and its cache files start with a SHA-1
+/// in hexadecimal. If the file ends in one of its tables, that byte is the highest of a 64-bit
+/// alignment or entry size, so it can only have been zero.
+pub(crate) fn restored(image: &[u8]) -> Cow<'_, [u8]> {
+    const HASH_DIGITS: usize = 40;
+    let image = match image.split_at_checked(HASH_DIGITS) {
+        Some((hash, rest)) if hash.iter().all(u8::is_ascii_hexdigit) && is_cubin(rest) => rest,
+        _ => image,
+    };
+    if is_cubin(image) && elf_tables_end(image) == image.len() + 1 {
+        [image, &[0]].concat().into()
+    } else {
+        image.into()
+    }
 }
 
 pub(crate) struct Cubin<'a> {
@@ -63,6 +83,8 @@ impl<'a> Cubin<'a> {
         for section in sections.iter().filter(|section| section.sh_type(LE) <= SHT_CUDA_INFO) {
             section.data(LE, image).map_err(damaged)?;
         }
+
+        check_alone("cubin", image, elf_end(image))?;
 
         let names = sections
             .symbols(LE, image, elf::SHT_SYMTAB)

@@ -10,6 +10,7 @@
 use std::borrow::Cow;
 use std::io::Read;
 
+use offload_plugin_sdk::image::check_alone;
 use offload_plugin_sdk::{Result, ensure, error};
 use ruzstd::decoding::StreamingDecoder;
 
@@ -50,7 +51,8 @@ enum Method {
 pub(crate) fn members(image: &[u8]) -> Result<Vec<Member<'_>>> {
     let version = field::<2>(image, 4)?;
     ensure!(version == 1, INVALID_BINARY, "the fatbin has version {version}; only 1 is known");
-    let (mut rest, _) = payload(image, field::<2>(image, 6)?, HEADER_SIZE)?;
+    let (mut rest, after) = payload(image, field::<2>(image, 6)?, HEADER_SIZE)?;
+    check_alone("fatbin", image, image.len() - after.len())?;
 
     let mut members = Vec::new();
     while !rest.is_empty() {

@@ -27,7 +27,8 @@ pub const LIFETIME_PREFIX: &str = "nvptx$device$";
 
 /// How well the image suits the device; higher is better. It decompresses nothing.
 pub fn check(image: &[u8], device: Capability) -> Result<u32> {
-    match Image::parse(image)?.ok_or_else(|| foreign(image, device))? {
+    let image = cubin::restored(image);
+    match Image::parse(&image)?.ok_or_else(|| foreign(&image, device))? {
         Image::Single(single) => single.rank(device),
         Image::Fatbin(members) => {
             let (rank, member) = best_member(&members, device)?;
@@ -41,7 +42,7 @@ pub fn check(image: &[u8], device: Capability) -> Result<u32> {
 
 /// What to hand to the driver for an image that passed [`check`].
 pub fn loadable(image: &[u8]) -> Cow<'_, [u8]> {
-    if ptx::is_ptx(image) { ptx::as_c_string(image) } else { image.into() }
+    if ptx::is_ptx(image) { ptx::as_c_string(image) } else { cubin::restored(image) }
 }
 
 /// The code that the device would run, in which the names of its symbols can be searched for.
@@ -59,7 +60,8 @@ pub fn searchable(image: &[u8], device: Capability) -> Option<Cow<'_, [u8]>> {
 
 /// Every symbol of the code that the device would run, in the image's own order.
 pub fn contents(image: &[u8], device: Capability) -> Result<Contents> {
-    match Image::parse(image)?.ok_or_else(|| foreign(image, device))? {
+    let image = cubin::restored(image);
+    match Image::parse(&image)?.ok_or_else(|| foreign(&image, device))? {
         Image::Single(single) => single.rank(device).and_then(|_| single.contents()),
         Image::Fatbin(members) => member_contents(best_member(&members, device)?.1),
     }
@@ -68,7 +70,8 @@ pub fn contents(image: &[u8], device: Capability) -> Result<Contents> {
 /// The program's own kernels and globals, sorted by name, for each target in the image. `None`
 /// means that the image is in none of NVIDIA's formats.
 pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
-    let all = match Image::parse(image)? {
+    let image = cubin::restored(image);
+    let all = match Image::parse(&image)? {
         None => return Ok(None),
         Some(Image::Single(single)) => vec![single.contents()?],
         Some(Image::Fatbin(members)) => {

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ffi::CStr;
 
-use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry, check_name};
+use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry, check_alone, check_name};
 use offload_plugin_sdk::{Parameter, Result, ensure, error};
 
 use crate::arch::{Arch, Code};
@@ -60,12 +60,19 @@ pub(crate) struct Ptx<'a> {
 impl<'a> Ptx<'a> {
     pub fn parse(image: &'a [u8]) -> Result<Self> {
         let text = text(image);
-        let mut arch = None;
+        check_alone("PTX", image, image.len() - without_mark(image).len() + text.len())?;
+        let (mut arch, mut modules) = (None, 0);
         for_each_statement(text, |statement| {
+            modules += usize::from(matches!(statement, [Word(".version"), ..]));
             if let (None, [Word(".target"), names @ ..]) = (arch, statement) {
                 arch = words(names).find_map(Arch::parse);
             }
         })?;
+        ensure!(
+            modules <= 1,
+            INVALID_BINARY,
+            "the PTX is followed by more PTX: it has {modules} `.version` lines; load each module by itself"
+        );
         let arch =
             arch.ok_or_else(|| error!(INVALID_BINARY, "the PTX has no `.target sm_NN` line"))?;
         Ok(Self { arch, text })

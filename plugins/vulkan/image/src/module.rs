@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use offload_plugin_sdk::image::check_alone;
 use offload_plugin_sdk::{Error, Result, bail, ensure, error};
 use rspirv::binary::{Consumer, ParseAction};
 use rspirv::dr::{Instruction, ModuleHeader, Operand};
@@ -41,6 +42,10 @@ impl Module {
             INVALID_BINARY,
             "the module is SPIR-V {major}.{minor}; versions 1.0 to 1.6 are known"
         );
+        // The magic number is no instruction, so a module ends where one would start with it.
+        let own = instructions(&words).take_while(|instruction| instruction[0] != MAGIC_NUMBER);
+        let end = HEADER_WORDS + own.map(<[u32]>::len).sum::<usize>();
+        check_alone("SPIR-V module", bytes, 4 * end)?;
         check_lengths(&words)?;
         let mut all = parse_instructions(&words)?;
 

@@ -12,6 +12,9 @@ pub const TESTS: &[Test] = tests![Device:
     member_is_found_among_others,
     no_match_lists_both_sides,
     truncated_container_is_refused,
+    joined_containers_are_not_half_read,
+    joined_bundles_are_not_half_read,
+    joined_images_are_not_half_read,
 ];
 
 pub fn container_of(members: &[(&str, &[u8])]) -> Vec<u8> {
@@ -66,4 +69,25 @@ fn truncated_container_is_refused(d: &Device) {
     for size in (0..200).chain([image.len() / 2, image.len() - 1]) {
         refusal_of(d, page_end.hold(&image[..size]));
     }
+}
+
+fn joined_containers_are_not_half_read(d: &Device) {
+    let [first, second] =
+        [&BASIC_BIASED, &BASIC].map(|it| container_of(&[(&d.target(), &d.image(it))]));
+    refusal_of(d, &[&first[..], &second].concat()).mentions(&["members 1 and 2"]);
+    check(d, &first.repeat(2), 1);
+}
+
+fn joined_bundles_are_not_half_read(d: &Device) {
+    let mut bundle = d.image(&BASIC_BUNDLE);
+    bundle.resize(bundle.len().next_multiple_of(4096), 0);
+    check(d, &bundle, 0);
+    refusal_of(d, &bundle.repeat(2)).mentions(&["followed by", &bundle.len().to_string()]);
+}
+
+fn joined_images_are_not_half_read(d: &Device) {
+    if d.target().parse::<offload_device_bins::Target>().is_err() {
+        skip("the format is the plugin's own");
+    }
+    refusal_of(d, &[d.image(&BASIC), d.image(&BASIC_BIASED)].concat()).mentions(&["followed by"]);
 }

@@ -19,6 +19,7 @@ pub const TESTS: &[Test] = tests![Device:
     ptx_for_a_newer_gpu,
     newest_ptx_of_a_container,
     cubin_comes_before_ptx,
+    cubin_without_its_last_byte,
     fatbin,
     nvcc_cubin,
     nvcc_fatbin,
@@ -124,6 +125,18 @@ fn cubin_comes_before_ptx(d: &Device) {
     }
     let image = container_of(&[("sm_50", WRITTEN_PTX.as_bytes()), (&target, &cubin)]);
     assert_eq!(bias_of(d, &d.load(&image).unwrap()), 1);
+}
+
+/// As CuPy keeps them.
+fn cubin_without_its_last_byte(d: &Device) {
+    needs_additions();
+    let cubin = d.image(&BASIC_BIASED);
+    if !cubin.starts_with(b"\x7fELF") {
+        Err(missing("ptxas", "there is no ptxas to make a cubin")).or_stop()
+    }
+    let short = &cubin[..cubin.len() - 1];
+    assert!(d.is_valid(short));
+    assert_eq!(bias_of(d, &d.load(Fenced::new(short.len()).hold(short)).unwrap()), 1);
 }
 
 fn fatbin(d: &Device) {

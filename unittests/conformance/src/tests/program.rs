@@ -134,6 +134,10 @@ fn truncated_image_is_never_overrun(d: &Device) {
     let mut page_end = Fenced::new(image.len());
     let step = image.len().div_ceil(150);
     for size in (0..130).chain((130..image.len()).step_by(step)).chain([image.len() - 1]) {
+        // `nvidia_images` has a trial for this.
+        if d.is_cuda() && size == image.len() - 1 {
+            continue;
+        }
         let cut = page_end.hold(&image[..size]);
         // Only an ELF file says how long it is. Text may be cut between two kernels.
         if image.starts_with(b"\x7fELF") || !d.is_valid(cut) {

@@ -177,18 +177,55 @@ fn other_files_are_refused_for_what_they_are() {
 }
 
 #[test]
-fn a_binary_cut_at_any_byte_is_refused() {
+fn a_binary_cut_short_is_refused() {
     for name in BINARIES {
         let bytes = fixture(name);
         let suited = |device: &Capability| image::check(&bytes, *device).is_ok();
         let device = DEVICES.iter().copied().map(sm).find(suited).unwrap();
         assert_eq!(image::loadable(&bytes), bytes);
-        for length in 0..bytes.len() {
+        // A cubin may lack its last byte.
+        for length in 0..bytes.len() - usize::from(name.ends_with(".cubin")) {
             let cut = &bytes[..length];
             assert!(image::check(cut, device).is_err(), "{name} cut to {length}");
             assert!(!matches!(image::inspect(cut), Ok(Some(_))), "{name} cut to {length}");
         }
     }
+}
+
+#[test]
+fn a_cubin_from_cupy_reaches_the_driver_whole() {
+    let hash = b"da39a3ee5e6b4b0d3255bfef95601890afd80709";
+    for name in BINARIES.iter().filter(|name| name.ends_with(".cubin")) {
+        let whole = fixture(name);
+        let short = &whole[..whole.len() - 1];
+        for kept in [short.to_vec(), [hash, short].concat(), [hash, &whole[..]].concat()] {
+            assert_eq!(image::loadable(&kept), whole, "{name}");
+            assert_eq!(image::inspect(&kept).unwrap(), image::inspect(&whole).unwrap());
+            for device in DEVICES.iter().copied().map(sm) {
+                assert_eq!(image::check(&kept, device), image::check(&whole, device));
+                assert_eq!(image::contents(&kept, device), image::contents(&whole, device));
+            }
+        }
+    }
+}
+
+#[test]
+fn images_in_a_row_are_refused_and_padding_is_not() {
+    let mut images = Vec::from_iter(BINARIES.iter().map(|name| fixture(name)));
+    images.push([fixture("cuda13_sm80.ptx"), vec![0]].concat());
+    for first in &images {
+        for padding in [&[][..], &[0; 13]] {
+            for second in &images {
+                let details = refusal(image::inspect(&[first, padding, second].concat()));
+                let place = format!("at offset {};", first.len() + padding.len());
+                assert!(details.contains("followed by") && details.contains(&place), "{details}");
+            }
+            let padded = [first, padding, b"junk"].concat();
+            assert_eq!(image::inspect(&padded).unwrap(), image::inspect(first).unwrap());
+        }
+    }
+    let twice = fixture("cuda13_sm80.ptx").repeat(2);
+    assert!(refusal(image::check(&twice, sm(80))).contains("followed by more PTX"));
 }
 
 #[test]

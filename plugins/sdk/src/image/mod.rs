@@ -1,6 +1,10 @@
 //! What an image holds, as far as it can be told without a device.
 
+mod end;
+
 use std::cell::Cell;
+
+pub use end::{check_alone, elf_end, elf_tables_end};
 
 use crate::{Parameter, Result, ensure};
 
