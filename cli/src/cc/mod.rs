@@ -119,6 +119,7 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, out: &mut impl Write) ->
     names.iter().try_for_each(|(_, name)| check_kept(name, "the source itself"))?;
 
     let sources = arguments.sources(&names, matches)?;
+    offload_supervisor::supervise();
     let image =
         offload_device_bins::build_sources(&sources, &targets, &arguments.options(matches)?)?;
     image.remarks.iter().filter(|_| arguments.verbose).for_each(tell);
@@ -269,11 +270,13 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let directory = path.parent().unwrap_or(&path);
     fs::metadata(directory)?;
-    let mut file = tempfile::Builder::new()
-        .prefix(".offload-cc-")
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(directory)?;
-    file.write_all(bytes)?;
-    file.persist(&path)?;
-    Ok(())
+    offload_supervisor::uninterrupted(|| {
+        let mut file = tempfile::Builder::new()
+            .prefix(".offload-cc-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(directory)?;
+        file.write_all(bytes)?;
+        file.persist(&path)?;
+        Ok(())
+    })
 }

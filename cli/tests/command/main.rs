@@ -4,6 +4,7 @@ mod build_systems;
 mod cc;
 mod compilers;
 mod inspect;
+mod signals;
 
 use std::fs;
 use std::path::PathBuf;
@@ -48,6 +49,10 @@ fn main() -> ExitCode {
         inspect::escapes_what_the_file_says,
         inspect::explains_what_it_cannot_read,
         inspect::a_closed_pipe_is_no_failure,
+        signals::an_interrupted_build_leaves_no_file_and_no_compiler,
+        signals::an_ignored_signal_stays_ignored,
+        signals::a_build_that_runs_out_of_memory_leaves_no_file,
+        signals::an_interrupted_pack_leaves_no_file,
     ])
 }
 

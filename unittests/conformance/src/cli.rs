@@ -69,9 +69,11 @@ struct Trials {
     flags: libtest_mimic::Arguments,
 }
 
-/// Tests or packs, as the arguments say.
+/// Tests or packs, as the arguments say. It forks, so that an interrupted run leaves no temporary
+/// files, and returns in the child: call it first thing in a program's `main`.
 pub fn main(arguments: Arguments) -> ExitCode {
     crate::harness::serve_if_worker();
+    offload_supervisor::supervise();
     try_main(arguments).unwrap_or_else(|error| {
         eprintln!("offload-conformance: {error}");
         ExitCode::FAILURE
@@ -86,7 +88,7 @@ fn try_main(arguments: Arguments) -> Result<ExitCode, Box<dyn Error>> {
         .or_else(|| beside(&format!("../lib/{LIBRARY}")))
         .unwrap_or_else(|| LIBRARY.into());
     if let Some(folder) = arguments.sources {
-        artifacts::write_kernel_sources(&folder)
+        offload_supervisor::uninterrupted(|| artifacts::write_kernel_sources(&folder))
             .map_err(|error| format!("cannot write into {}: {error}", folder.display()))?;
         return Ok(ExitCode::SUCCESS);
     }

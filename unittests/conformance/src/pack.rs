@@ -29,19 +29,29 @@ pub fn pack(
         fs::copy(from, &to)
             .map_err(|error| format!("cannot copy {} to {}: {error}", from.display(), to.display()))
     };
-    fs::create_dir_all(folder.join(IMAGES))?;
-    copy(library, folder.join(LIBRARY))?;
-    copy(program, folder.join(program.file_name().unwrap_or_default()))?;
+    // The images take a while, so this mistake is told first.
+    fs::metadata(library).map_err(|error| format!("cannot copy {}: {error}", library.display()))?;
+    let mut files = vec![
+        (library.to_owned(), folder.join(LIBRARY)),
+        (program.to_owned(), folder.join(program.file_name().unwrap_or_default())),
+    ];
 
     let cache = tempfile::tempdir()?;
     let store = Store { packed: None, compiler: None, cache: cache.path().into() };
     for (artifact, target) in artifacts::all_for(targets) {
         let name = artifact.file_name(target);
         match store.get(artifact, target) {
-            Ok(built) => drop(copy(&built, folder.join(IMAGES).join(name))?),
+            Ok(built) => files.push((built, folder.join(IMAGES).join(name))),
             Err(Stop::Skip(reason)) => eprintln!("left out {name}: {reason}"),
             Err(Stop::Fail(message)) => return Err(message.into()),
         }
     }
-    Ok(())
+    // Half a pack would run, and skip the trials whose images it lacks.
+    offload_supervisor::uninterrupted(|| {
+        fs::create_dir_all(folder.join(IMAGES))?;
+        for (from, to) in files {
+            copy(&from, to)?;
+        }
+        Ok(())
+    })
 }
