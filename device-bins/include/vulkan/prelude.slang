@@ -10,8 +10,8 @@
 [vk::constant_id(0)] const uint group_size_x = 1;
 [vk::constant_id(1)] const uint group_size_y = 1;
 [vk::constant_id(2)] const uint group_size_z = 1;
-[vk::constant_id(3)] const uint shared_size = 16;
-[vk::constant_id(4)] const uint needs_masked_loads = 0;
+[vk::constant_id(OFFLOAD_DYNAMIC_SHARED_ID)] const uint shared_size = 16;
+[vk::constant_id(OFFLOAD_MASKED_LOADS_ID)] const uint needs_masked_loads = 0;
 
 // A kernel's static shared memory, then its dynamic. Validation layers add up a module's arrays, so
 // there is only one.

@@ -12,9 +12,11 @@ use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use offload_cuda_image::ASSERT_SYMBOL;
+use offload_plugin_sdk::assert_log::AssertSink;
 
 use super::listing::{Function, Listing, lines, words};
 
+const SINK_BYTES: usize = size_of::<AssertSink>();
 /// `MARKER %rd1, 8;` loads the sink's eight bytes at offset 8.
 const MARKER: &str = "__offload_read_sink";
 const RELAY: &str = "__offload_assert_relay";
@@ -28,7 +30,7 @@ pub(super) fn connect(listing: &Listing) -> String {
 
     let mut declarations = format!(".visible .global .align 4 .u32 {ASSERT_SYMBOL} = 1;\n");
     if !relayed.is_empty() {
-        declarations += &format!(".shared .align 8 .b8 {RELAY}[16];\n");
+        declarations += &format!(".shared .align 8 .b8 {RELAY}[{SINK_BYTES}];\n");
     }
     let first = listing.functions[0].start;
     let mut edits = vec![(first..first, declarations)];
@@ -94,7 +96,7 @@ fn append_parameter(text: &str, kernel: &Function, sink: &str) -> (Range<usize>,
     let existing = text[kernel.parameters.clone()].trim_end();
     let comma = if existing.is_empty() { "" } else { "," };
     let tail = kernel.parameters.start + existing.len()..kernel.parameters.end;
-    (tail, format!("{comma}\n\t.param .align 8 .b8 {sink}[16]\n"))
+    (tail, format!("{comma}\n\t.param .align 8 .b8 {sink}[{SINK_BYTES}]\n"))
 }
 
 /// The start of the first line after the declarations that open a body.

@@ -23,7 +23,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::Command;
 
-use offload_vulkan_image::Image;
+use offload_vulkan_image::{DYNAMIC_SHARED_ID, Image, MASKED_LOADS_ID};
 
 use crate::clang::{self, Needs};
 use crate::front::{Front, floats};
@@ -64,6 +64,8 @@ fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
         kernel.max_group_size = marks::of(&marked, &kernel.name).and_then(|marks| marks.max_items);
     }
     slangc.args(["-fp-mode", "precise", "-capability", "vk_mem_model"]);
+    slangc.arg(format!("-DOFFLOAD_DYNAMIC_SHARED_ID={DYNAMIC_SHARED_ID}"));
+    slangc.arg(format!("-DOFFLOAD_MASKED_LOADS_ID={MASKED_LOADS_ID}"));
     // Its warnings are about text that the user never sees.
     job.run_quietly(slangc.arg(job.write("image.slang", slang)?))?;
     let real_name = |name: &str| {

@@ -9,7 +9,7 @@ use crate::cpu::lockstep::{Layout, idling};
 use crate::ir::{Scalar, Type};
 
 /// `__OFFLOAD_MAX_ITEMS` and `__OFFLOAD_MAX_ROW` in the headers.
-const MOST_IN_GROUP: u64 = 1024;
+const MOST_IN_GROUP: u64 = offload_cpu_image::MAX_GROUP_SIZE as u64;
 const MOST_IN_ROW: u64 = 4096;
 
 /// Where `struct __offload_span` has its members.
