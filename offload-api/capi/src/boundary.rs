@@ -6,7 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use offload_abi::{CodeLocation, RawResult};
 use offload_plugin_sdk::{Error, Result, error};
-use offload_runtime::profile::{self, Call, Location};
+use offload_runtime::{Location, ProfiledCall, is_profiling};
 
 use crate::results;
 use crate::trace::{self, Line};
@@ -29,7 +29,8 @@ pub unsafe fn call(
     print_parameters: impl FnOnce(&mut Line),
 ) -> RawResult {
     // SAFETY: the caller's promise is the same.
-    let profiled = profile::is_on().then(|| Call::begin(name, unsafe { read_location(location) }));
+    let profiled =
+        is_profiling().then(|| ProfiledCall::begin(name, unsafe { read_location(location) }));
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
         if needs_init {
             offload_runtime::ensure_initialized()?;

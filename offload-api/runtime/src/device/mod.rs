@@ -2,40 +2,33 @@
 //!
 //! # Threading
 //! Everything made on a device holds it by `Arc`, so the driver closes after all of it. A device
-//! holds nothing that holds it in turn.
+//! holds nothing that holds it in turn, but for the owners in the address map.
 
 mod discovery;
-mod host;
-mod info;
+mod kernel;
+pub mod map;
+mod placeholder;
+mod pool;
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use offload_abi::{DeviceHandle, DeviceType, PlatformHandle};
 use offload_plugin_sdk::{
-    self as sdk, Adapter, DeviceInfo, DeviceTraits, Errc, Error, Result, Stream, ensure,
+    self as sdk, Adapter, DeviceInfo, DeviceTraits, Errc, Error, MemoryKind, Result, Stream,
 };
-use parking_lot::Mutex;
 
-pub use discovery::{
-    PlatformStatus, iterate_devices, iterate_devices_gpus_or_cpu, platform_statuses, start, stop,
-};
-pub use info::{get_device_info, get_platform_info};
+pub use discovery::{Devices, Selection, Source};
+pub use kernel::{Kernel, Launch, Shape};
+pub use pool::{ALIGNMENT, Block};
 
-use crate::handle::{Kind, Table};
-use crate::memory::Pool;
-use crate::queue::{self, busy};
-use crate::reclaim;
+use crate::base::lock::Mutex;
+use map::AddressMap;
+use pool::Pool;
 
-static DEVICES: Table<Device> = Table::new(Kind::Device);
-
-#[inline]
-pub fn get(handle: DeviceHandle) -> Result<Arc<Device>> {
-    DEVICES.get(handle.0)
-}
-
-/// The devices that have been listed so far.
-pub fn all() -> Vec<Arc<Device>> {
-    DEVICES.all()
+/// Something that threads sleep on, and that has to wake them when the device is lost.
+pub trait Sleeper: Send + Sync {
+    fn wake(&self);
 }
 
 pub struct Device {
@@ -44,11 +37,17 @@ pub struct Device {
     /// Its position among the platform's devices.
     pub ordinal: usize,
     pub info: DeviceInfo,
-    pub pool: Pool,
+    /// All devices of a runtime share it.
+    pub map: Arc<AddressMap>,
+    pool: Pool,
     idle_streams: Mutex<Vec<Box<dyn Stream>>>,
     /// Modules that no work uses any more, and whose unloading would wait for the device.
     unused_modules: Mutex<Vec<Box<dyn Send>>>,
+    /// There are unused modules, or the pool is above its cap.
+    has_surplus: AtomicBool,
     lost: OnceLock<Error>,
+    /// Once for each sleeping thread.
+    sleepers: Mutex<Vec<Arc<dyn Sleeper>>>,
     opening: Mutex<()>,
     // The last fields, so that they are dropped after what they made.
     driver: OnceLock<Box<dyn sdk::Device>>,
@@ -56,38 +55,22 @@ pub struct Device {
 }
 
 impl Device {
-    fn new(
-        handle: DeviceHandle,
-        platform: PlatformHandle,
-        ordinal: usize,
-        adapter: Box<dyn Adapter>,
-    ) -> Self {
-        Self {
-            handle,
-            platform,
-            ordinal,
-            info: adapter.info().clone(),
-            pool: Pool::default(),
-            idle_streams: Mutex::default(),
-            unused_modules: Mutex::default(),
-            lost: OnceLock::new(),
-            opening: Mutex::new(()),
-            driver: OnceLock::new(),
-            adapter,
-        }
-    }
-
     pub fn traits(&self) -> &DeviceTraits {
         &self.info.traits
     }
 
-    pub fn is_host(&self) -> bool {
+    pub fn is_placeholder(&self) -> bool {
         self.info.device_type == DeviceType::HOST
     }
 
     #[inline]
-    pub fn ensure_not_host(&self) -> Result<()> {
-        if self.is_host() { Err(host::runs_nothing()) } else { Ok(()) }
+    pub fn ensure_real(&self) -> Result<()> {
+        if self.is_placeholder() { Err(placeholder::runs_nothing()) } else { Ok(()) }
+    }
+
+    /// Whether this kind of its memory lies where the host can touch it.
+    pub fn is_host_memory(&self, kind: MemoryKind) -> bool {
+        kind != MemoryKind::Device || self.traits().memory_is_host_memory
     }
 
     /// The same for devices that reach each other's memory, pins and markers.
@@ -139,82 +122,67 @@ impl Device {
     pub fn lose(&self, cause: &Error) -> Error {
         let details = || format!("{self} is lost: {cause}");
         let lost = self.lost.get_or_init(|| Error::new(Errc::DEVICE_LOST, details())).clone();
-        queue::wake_sleepers();
+        let sleepers = self.sleepers.lock().clone();
+        sleepers.iter().for_each(|sleeper| sleeper.wake());
         lost
+    }
+
+    /// Wakes `sleeper` if the device is lost during `sleep`.
+    pub fn wake_on_loss(&self, sleeper: Arc<dyn Sleeper>, sleep: impl FnOnce()) {
+        self.sleepers.lock().push(sleeper.clone());
+        sleep();
+        let mut sleepers = self.sleepers.lock();
+        let own = sleepers.iter().rposition(|other| Arc::ptr_eq(other, &sleeper));
+        sleepers.swap_remove(own.expect("it was added above"));
+    }
+
+    pub fn has_idle_stream(&self) -> bool {
+        !self.idle_streams.lock().is_empty()
     }
 
     pub fn take_stream(&self) -> Result<Box<dyn Stream>> {
         self.ensure_alive()?;
-        let idle = || self.idle_streams.lock().pop();
-        let stream = idle().or_else(|| {
-            // A queue that was destroyed while busy may have finished since.
-            busy::sweep();
-            idle()
-        });
-        stream.map_or_else(|| self.call(|driver| driver.create_stream()), Ok)
+        let idle = self.idle_streams.lock().pop();
+        idle.map_or_else(|| self.call(|driver| driver.create_stream()), Ok)
     }
 
     pub fn return_stream(&self, stream: Box<dyn Stream>) {
         self.idle_streams.lock().push(stream);
     }
 
-    /// Has the next [`reclaim::tidy`] that can do so without waiting drop a module.
+    /// Keeps a module for the next [`Self::release_unused`].
     pub fn unload_later(&self, module: Box<dyn Send>) {
         self.unused_modules.lock().push(module);
-        reclaim::note_untidy();
+        self.note_surplus();
     }
 
-    /// Gives unused modules and surplus memory back, unless that would wait for running work.
-    pub fn trim(&self) {
-        if !self.pool.has_surplus(&self.info) && self.unused_modules.lock().is_empty() {
-            return;
-        }
-        if self.traits().releases_wait_for_device && !busy::are_idle(|other| self.reaches(other)) {
-            return reclaim::note_untidy();
-        }
-        let mut unused = self.unused_modules.lock();
-        // A launch that began before the last olShutDown may still come, with pointers into what
-        // that released. It holds the device, which releases the rest when it closes.
-        if !crate::lifecycle::is_initialized() {
-            return;
-        }
-        let modules = std::mem::take(&mut *unused);
-        drop(unused);
-        drop(modules);
-        self.pool.release_surplus(self);
+    fn note_surplus(&self) {
+        self.has_surplus.store(true, Ordering::Release);
     }
 
-    /// Refuses a host function a driver call that waits for the device, if the device may be
-    /// waiting for that function.
-    pub fn ensure_driver_may_wait(&self) -> Result<()> {
-        let is_held = || {
-            busy::queues(|other| self.reaches(other)).iter().any(|queue| queue.is_held_on_device())
-        };
-        ensure!(
-            !(queue::in_host_function() && is_held()),
-            UNSUPPORTED,
-            "a host function cannot wait for {self} while host functions hold back a native stream"
-        );
-        Ok(())
+    #[inline]
+    pub fn has_surplus(&self) -> bool {
+        self.has_surplus.load(Ordering::Relaxed)
     }
 
-    /// Gives back all that is unused, even if that waits.
-    pub fn release_unused(&self) {
+    /// Gives back unused modules, and the pool's surplus or all of it. The driver may wait.
+    pub fn release_unused(&self, keeps_some: bool) {
+        self.has_surplus.swap(false, Ordering::Acquire);
         let modules = std::mem::take(&mut *self.unused_modules.lock());
         drop(modules);
-        self.pool.release_all(self);
+        self.pool.shrink(self, keeps_some);
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.release_unused();
+        self.release_unused(false);
     }
 }
 
 impl std::fmt::Display for Device {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.is_host() {
+        match self.is_placeholder() {
             true => f.write_str("Host"),
             false => write!(f, "device {} ({})", self.ordinal, self.info.name),
         }

@@ -13,9 +13,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use offload_plugin_sdk::{Address, Result};
-use parking_lot::Mutex;
 
-use crate::queue::{Queue, Ticket};
+use crate::base::lock::Mutex;
+use crate::queue::{Point, Queue, Ticket};
 
 /// Finished downloads are swept out whenever the map has doubled, from this size on.
 const MIN_SWEPT: usize = 64;
@@ -27,59 +27,63 @@ struct Download {
     ticket: Ticket,
 }
 
+#[derive(Default)]
 struct Arriving {
     /// The last download of each byte, by start. They do not overlap.
     downloads: BTreeMap<Address, Download>,
     sweep_at: usize,
 }
 
-static ARRIVING: Mutex<Arriving> =
-    Mutex::new(Arriving { downloads: BTreeMap::new(), sweep_at: MIN_SWEPT });
-/// Spares programs that use only CUDA the lock.
-static EVER_NOTED: AtomicBool = AtomicBool::new(false);
-
-/// The work on `queue` so far writes `range`.
-pub fn note(queue: &Arc<Queue>, range: Range<Address>) {
-    let Some(ticket) = queue.unfinished_tail() else { return };
-    EVER_NOTED.store(true, Ordering::Relaxed);
-    let mut arriving = ARRIVING.lock();
-    let overlapped: Vec<_> =
-        arriving.overlapping(&range).map(|(start, old)| (start, old.clone())).collect();
-    for (start, old) in overlapped {
-        arriving.downloads.remove(&start);
-        if start < range.start {
-            arriving.downloads.insert(start, Download { end: range.start, ..old.clone() });
-        }
-        if old.end > range.end {
-            arriving.downloads.insert(range.end, old);
-        }
-    }
-    let download = Download { end: range.end, queue: Arc::downgrade(queue), ticket };
-    arriving.downloads.insert(range.start, download);
-    // Dropping a queue takes other locks, so those looked at are let go of afterwards.
-    let mut seen = Vec::new();
-    if arriving.downloads.len() >= arriving.sweep_at {
-        arriving.downloads.retain(|_, download| {
-            let Some(queue) = download.queue.upgrade() else { return false };
-            !seen.push_mut(queue).has_completed(download.ticket)
-        });
-        arriving.sweep_at = MIN_SWEPT.max(2 * arriving.downloads.len());
-    }
-    drop(arriving);
+#[derive(Default)]
+pub struct Arrivals {
+    arriving: Mutex<Arriving>,
+    /// Spares programs that use only CUDA the lock.
+    was_ever_noted: AtomicBool,
 }
 
-/// Waits for the downloads into `range`.
-#[inline]
-pub fn wait_for(range: Range<Address>) -> Result<()> {
-    if !EVER_NOTED.load(Ordering::Relaxed) {
-        return Ok(());
+impl Arrivals {
+    /// The work on `queue` so far writes `range`.
+    pub fn note(&self, queue: &Arc<Queue>, range: Range<Address>) {
+        let Some(ticket) = queue.unfinished_tail() else { return };
+        self.was_ever_noted.store(true, Ordering::Relaxed);
+        let mut arriving = self.arriving.lock();
+        let overlapped: Vec<_> =
+            arriving.overlapping(&range).map(|(start, old)| (start, old.clone())).collect();
+        for (start, old) in overlapped {
+            arriving.downloads.remove(&start);
+            if start < range.start {
+                arriving.downloads.insert(start, Download { end: range.start, ..old.clone() });
+            }
+            if old.end > range.end {
+                arriving.downloads.insert(range.end, old);
+            }
+        }
+        let download = Download { end: range.end, queue: Arc::downgrade(queue), ticket };
+        arriving.downloads.insert(range.start, download);
+        // Dropping a queue takes other locks, so those looked at are let go of afterwards.
+        let mut seen = Vec::new();
+        if arriving.downloads.len() >= arriving.sweep_at.max(MIN_SWEPT) {
+            arriving.downloads.retain(|_, download| {
+                let Some(queue) = download.queue.upgrade() else { return false };
+                !seen.push_mut(queue).has_completed(download.ticket)
+            });
+            arriving.sweep_at = 2 * arriving.downloads.len();
+        }
+        drop(arriving);
     }
-    let downloads: Vec<_> = ARRIVING.lock().overlapping(&range).map(|(_, it)| it.clone()).collect();
-    downloads.into_iter().try_for_each(|Download { queue, ticket, .. }| {
-        queue
-            .upgrade()
-            .map_or(Ok(()), |queue| crate::queue::Point { queue, ticket }.wait_until_over())
-    })
+
+    /// Waits for the downloads into `range`.
+    #[inline]
+    pub fn wait_for(&self, range: Range<Address>) -> Result<()> {
+        if !self.was_ever_noted.load(Ordering::Relaxed) {
+            return Ok(());
+        }
+        let downloads: Vec<_> =
+            self.arriving.lock().overlapping(&range).map(|(_, it)| it.clone()).collect();
+        downloads.into_iter().try_for_each(|Download { queue, ticket, .. }| {
+            queue.upgrade().map_or(Ok(()), |queue| Point { queue, ticket }.wait_until_over())
+        })
+    }
 }
 
 impl Arriving {

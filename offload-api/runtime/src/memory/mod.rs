@@ -1,33 +1,38 @@
-//! Memory: allocations, registered ranges, and copies and fills between them.
+//! Memory as users name it: allocations, registered ranges, and pageable memory that awaits a copy.
 //!
 //! # Threading
 //! There is no lock over all of memory. Each submodule that shares state gives its own rules.
 
 mod allocation;
 mod arriving;
-mod copy;
-mod fill;
-mod map;
 mod place;
-mod pool;
 mod register;
-mod sorted;
-mod staging;
-mod streaming;
 
-pub use allocation::{get_mem_info, mem_alloc, mem_alloc_aligned, mem_alloc_pitch, mem_free};
-pub use copy::{memcpy, memcpy_2d};
-pub use fill::{mem_fill, mem_fill_2d, mem_prefetch};
-pub use map::{add_global, remove_globals};
-pub use pool::{Block, Pool};
-pub use register::{mem_register, mem_unregister};
+use std::sync::Arc;
 
-pub fn start() {
-    map::open();
+pub use place::{Access, Owned};
+pub use register::Pin;
+
+use crate::device::Devices;
+use crate::reclaim::Reclaimer;
+
+pub struct Memory {
+    pub registry: register::Registry,
+    pub arrivals: arriving::Arrivals,
+    pub devices: Arc<Devices>,
+    reclaimer: Arc<Reclaimer>,
 }
 
-/// Releases every registration, and then every allocation.
-pub fn stop() -> offload_plugin_sdk::Result<()> {
-    let _allocations = map::close();
-    register::release_all()
+impl Memory {
+    pub fn new(reclaimer: Arc<Reclaimer>) -> Self {
+        let devices = reclaimer.devices.clone();
+        let registry = register::Registry::new(devices.clone());
+        Self { registry, arrivals: Default::default(), devices, reclaimer }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        self.devices.map.vacate_all();
+    }
 }

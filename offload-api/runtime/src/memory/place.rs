@@ -1,13 +1,12 @@
 //! Whose memory a pointer names, and whether a call stays inside it.
 
-use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
 use offload_plugin_sdk::{Address, Error, Extent, MemoryKind, Result, ensure, error};
 
-use super::map::{self, Occupant};
-use crate::device::{self, Device};
+use crate::device::map::{AddressMap, Occupant, Owner};
+use crate::device::{Device, Devices};
 
 /// The bytes from a rectangle's first to its last, which a call was given as the argument `name`.
 #[derive(Clone, Copy)]
@@ -22,9 +21,8 @@ pub struct Access {
 pub struct Owned {
     pub device: Arc<Device>,
     pub kind: MemoryKind,
-    /// The allocation or the program. Its memory stays until this is dropped, and then until the
-    /// work enqueued before has finished.
-    pub _holder: Option<Arc<dyn Any + Send + Sync>>,
+    /// The allocation or the program, unless the memory is another library's.
+    pub _holder: Option<Arc<dyn Owner>>,
 }
 
 impl Access {
@@ -71,42 +69,34 @@ impl Access {
 
     /// The allocation or global that it lies in, if it starts in memory that the runtime knows.
     #[inline]
-    pub fn in_own_memory(self) -> Result<Option<Owned>> {
-        let found = map::find(self.address, |span, occupant| match occupant {
-            Occupant::Allocation(allocation) if allocation.range.contains(&self.address) => {
-                let (device, kind) = (allocation.block().device(), allocation.block().kind());
-                let owned =
-                    Owned { device: device.clone(), kind, _holder: Some(allocation.clone()) };
-                Ok((allocation.range.clone(), "allocation", owned))
+    pub fn in_own_memory(self, map: &AddressMap) -> Result<Option<Owned>> {
+        let found = map.find(self.address, |span, occupant| match occupant {
+            Occupant::Allocation(range, owner) if range.contains(&self.address) => {
+                Ok((range.clone(), "allocation", owner.clone()))
             }
-            Occupant::Global(program) => {
-                let program = program.upgrade().ok_or("is in a destroyed program")?;
-                let (device, kind) = (program.device.clone(), MemoryKind::Device);
-                Ok((span, "global", Owned { device, kind, _holder: Some(program) }))
+            Occupant::Global(owner) => {
+                Ok((span, "global", owner.upgrade().ok_or("is in a destroyed program")?))
             }
-            Occupant::Allocation(_) => Err("is just outside an allocation"),
+            Occupant::Allocation(..) => Err("is just outside an allocation"),
             Occupant::Nobody => Err("is in memory that has been freed"),
         });
         let Some(found) = found else { return Ok(None) };
-        let (bounds, what, owned) = found.map_err(|problem| self.refuse(problem))?;
-        self.ensure_within(&bounds, what).map(|()| Some(owned))
+        let (bounds, what, owner) = found.map_err(|problem| self.refuse(problem))?;
+        self.ensure_within(&bounds, what)?;
+        let (device, kind) = owner.place();
+        Ok(Some(Owned { device: device.clone(), kind, _holder: Some(owner) }))
     }
 
     /// The memory of another library that it starts in, as far as `asked`'s driver knows.
     #[inline]
-    pub fn in_foreign_memory(self, asked: &Arc<Device>) -> Result<Option<Owned>> {
+    pub fn in_foreign_memory(self, devices: &Devices, asked: &Device) -> Result<Option<Owned>> {
         let Some(foreign) = asked.call(|driver| Ok(driver.locate(self.address)))? else {
             return Ok(None);
         };
-        // During a shutdown the driver still knows memory of ours that is about to go.
-        map::ensure_open()?;
         self.ensure_within(&foreign.range, "foreign allocation")?;
-        let is_owner = |device: &Arc<Device>| {
-            device.platform == asked.platform && device.ordinal == foreign.adapter
-        };
-        let owner = Some(asked.clone()).filter(is_owner);
-        let owner = owner.or_else(|| device::all().into_iter().find(is_owner));
-        Ok(owner.map(|device| Owned { device, kind: foreign.kind, _holder: None }))
+        let owner = (devices.all())
+            .find(|device| device.platform == asked.platform && device.ordinal == foreign.adapter);
+        Ok(owner.map(|device| Owned { device: device.clone(), kind: foreign.kind, _holder: None }))
     }
 
     #[cold]
@@ -123,6 +113,6 @@ impl std::fmt::Display for Access {
 
 impl Owned {
     pub fn is_host_visible(&self) -> bool {
-        self.kind != MemoryKind::Device || self.device.traits().memory_is_host_memory
+        self.device.is_host_memory(self.kind)
     }
 }

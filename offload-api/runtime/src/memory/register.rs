@@ -12,14 +12,12 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use offload_abi::DeviceHandle;
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, bail, ensure, error};
-use parking_lot::{RwLock, RwLockWriteGuard};
 
-use super::map;
 use super::place::{Access, Owned};
-use crate::device::{self, Device};
-use crate::queue::busy;
+use crate::base::lock::{OUTER, RwLock};
+use crate::device::{Device, Devices};
+use crate::queue::Busy;
 
 /// Ranges that do not overlap within one owner, by owner and start.
 struct Ranges<T>(BTreeMap<(usize, Address), (Address, T)>);
@@ -49,153 +47,159 @@ struct Table {
     registrations: Ranges<Registration>,
     /// By peer group.
     pins: Ranges<Arc<Pin>>,
+    devices: Arc<Devices>,
 }
 
-static TABLE: RwLock<Table> =
-    RwLock::new(Table { registrations: Ranges(BTreeMap::new()), pins: Ranges(BTreeMap::new()) });
-/// Spares most programs the lock.
-static EVER_PINNED: AtomicBool = AtomicBool::new(false);
-
-/// # Safety
-/// The range stays mapped until it is unregistered.
-pub unsafe fn mem_register(
-    device: DeviceHandle,
-    address: Address,
-    size: usize,
-    _flags: u32,
-) -> Result<Address> {
-    let device = device::get(device)?;
-    device.ensure_not_host()?;
-    let access = Access::new("Ptr", address, size, Extent { width: size, height: 1 })?;
-    let range = access.range();
-    let mut memory = access.in_own_memory()?;
-
-    let mut table = TABLE.write();
-    map::ensure_open()?;
-    let owner = device.handle.0;
-    let overlapped = table.registrations.overlapping(owner, &range).next();
-    if let Some(registered) = overlapped.map(|(registered, _)| registered) {
-        ensure!(
-            registered.start <= range.start && range.end <= registered.end,
-            INVALID_ARGUMENT,
-            "the {size} bytes at {address:#x} overlap the {} registered at {:#x}",
-            registered.len(),
-            registered.start
-        );
-        let registration = table.registrations.at(owner, registered.start);
-        registration.references += 1;
-        return Ok(registration.device_address + (address - registered.start));
-    }
-
-    let group = device.peer_group();
-    if memory.is_none() && table.pins.overlapping(group, &range).next().is_none() {
-        memory = access.in_foreign_memory(&device)?;
-    }
-    let (device_address, pinned_for) = match &memory {
-        Some(memory) if memory.kind == MemoryKind::Device => {
-            return Err(access.refuse("is device memory"));
-        }
-        Some(memory) if device.reaches(&memory.device) => (address, None),
-        // SAFETY: the caller keeps the range mapped.
-        _ => (unsafe { table.pin(&device, &range) }?, Some(group)),
-    };
-    let registration = Registration { device_address, references: 1, pinned_for, _memory: memory };
-    table.registrations.insert(owner, range, registration);
-    Ok(device_address)
+pub struct Registry {
+    table: RwLock<Table, OUTER>,
+    /// Spares most programs the lock.
+    was_ever_used: AtomicBool,
 }
 
-pub fn mem_unregister(device: DeviceHandle, address: Address) -> Result<()> {
-    let device = device::get(device)?;
-    device.ensure_not_host()?;
-    let may_wait = busy::ensure_waitable(|other| device.reaches(other));
-
-    let mut table = TABLE.write();
-    let owner = device.handle.0;
-    let range = table
-        .registered_range(owner, address)
-        .ok_or_else(|| error!(INVALID_ARGUMENT, "{address:#x} is not registered on {device}"))?;
-    let registration = table.registrations.at(owner, range.start);
-    if registration.references > 1 {
-        registration.references -= 1;
-        return Ok(());
-    }
-    let pinned_for = registration.pinned_for;
-    if pinned_for.is_some() {
-        may_wait?;
-    }
-    let _registration = table.registrations.0.remove(&(owner, range.start));
-    match pinned_for {
-        Some(group) => undo_surplus_pins(table, group, &range),
-        None => {
-            drop(table);
-            Ok(())
+impl Registry {
+    pub fn new(devices: Arc<Devices>) -> Self {
+        let (registrations, pins) = (Ranges(BTreeMap::new()), Ranges(BTreeMap::new()));
+        Self {
+            table: RwLock::new(Table { registrations, pins, devices }),
+            was_ever_used: false.into(),
         }
     }
-}
 
-/// Outlasts the copies that have taken those pins, and their work.
-fn undo_surplus_pins(
-    mut table: RwLockWriteGuard<'_, Table>,
-    group: usize,
-    range: &Range<Address>,
-) -> Result<()> {
-    let mut uses = None;
-    loop {
-        let surplus = table.surplus_pins(group, range);
-        let is_held = surplus.iter().any(|pin| Arc::strong_count(pin) > 2);
-        let uses_now: u64 = surplus.iter().map(|pin| pin.uses.load(Ordering::Relaxed)).sum();
-        if uses == Some(uses_now) || surplus.is_empty() {
-            return table.replace_pins(group, surplus);
+    /// # Safety
+    /// The range stays mapped until it is unregistered.
+    pub unsafe fn register(
+        &self,
+        device: &Arc<Device>,
+        address: Address,
+        size: usize,
+    ) -> Result<Address> {
+        device.ensure_real()?;
+        let access = Access::new("Ptr", address, size, Extent { width: size, height: 1 })?;
+        let range = access.range();
+        let mut memory = access.in_own_memory(&device.map)?;
+
+        let mut table = self.table.write();
+        self.was_ever_used.store(true, Ordering::Release);
+        let owner = device.handle.0;
+        let overlapped = table.registrations.overlapping(owner, &range).next();
+        if let Some(registered) = overlapped.map(|(registered, _)| registered) {
+            ensure!(
+                registered.start <= range.start && range.end <= registered.end,
+                INVALID_ARGUMENT,
+                "the {size} bytes at {address:#x} overlap the {} registered at {:#x}",
+                registered.len(),
+                registered.start
+            );
+            let registration = table.registrations.at(owner, registered.start);
+            registration.references += 1;
+            return Ok(registration.device_address + (address - registered.start));
         }
-        uses = (!is_held).then_some(uses_now);
-        drop(surplus);
-        RwLockWriteGuard::unlocked(&mut table, || {
+
+        let group = device.peer_group();
+        if memory.is_none() && table.pins.overlapping(group, &range).next().is_none() {
+            memory = access.in_foreign_memory(&table.devices, device)?;
+        }
+        let (device_address, pinned_for) = match &memory {
+            Some(memory) if memory.kind == MemoryKind::Device => {
+                return Err(access.refuse("is device memory"));
+            }
+            Some(memory) if device.reaches(&memory.device) => (address, None),
+            // SAFETY: the caller keeps the range mapped.
+            _ => (unsafe { table.pin(device, &range) }?, Some(group)),
+        };
+        let registration =
+            Registration { device_address, references: 1, pinned_for, _memory: memory };
+        table.registrations.insert(owner, range, registration);
+        Ok(device_address)
+    }
+
+    pub fn unregister(&self, busy: &Busy, device: &Device, address: Address) -> Result<()> {
+        device.ensure_real()?;
+        let may_wait = busy.ensure_waitable(|other| device.reaches(other));
+
+        let mut table = self.table.write();
+        let owner = device.handle.0;
+        let range = table.registered_range(owner, address).ok_or_else(|| {
+            error!(INVALID_ARGUMENT, "{address:#x} is not registered on {device}")
+        })?;
+        let registration = table.registrations.at(owner, range.start);
+        if registration.references > 1 {
+            registration.references -= 1;
+            return Ok(());
+        }
+        let pinned_for = registration.pinned_for;
+        if pinned_for.is_some() {
+            may_wait?;
+        }
+        let _registration = table.registrations.0.remove(&(owner, range.start));
+        drop(table);
+        pinned_for.map_or(Ok(()), |group| self.undo_surplus_pins(busy, group, &range))
+    }
+
+    /// Outlasts the copies that have taken those pins, and their work.
+    fn undo_surplus_pins(&self, busy: &Busy, group: usize, range: &Range<Address>) -> Result<()> {
+        let mut uses = None;
+        loop {
+            let mut table = self.table.write();
+            let surplus = table.surplus_pins(group, range);
+            let is_held = surplus.iter().any(|pin| Arc::strong_count(pin) > 2);
+            let uses_now: u64 = surplus.iter().map(|pin| pin.uses.load(Ordering::Relaxed)).sum();
+            if uses == Some(uses_now) || surplus.is_empty() {
+                return table.replace_pins(group, surplus);
+            }
+            uses = (!is_held).then_some(uses_now);
+            drop((surplus, table));
             if is_held {
                 std::thread::sleep(offload_plugin_sdk::spin::BEFORE_SLEEP);
             }
-            busy::wait_for(|device| device.peer_group() == group)
-        })?;
+            busy.wait_for(|device| device.peer_group() == group)?;
+        }
+    }
+
+    /// The pins of a device and its peers that overlap `range`, in order.
+    #[inline]
+    pub fn pins_in(&self, device: &Device, range: &Range<Address>) -> Vec<Arc<Pin>> {
+        if !self.was_ever_used.load(Ordering::Acquire) {
+            return Vec::new();
+        }
+        let table = self.table.read();
+        table
+            .pins
+            .overlapping(device.peer_group(), range)
+            .filter_map(|(_, pin)| pin.take())
+            .collect()
+    }
+
+    /// The pin of a chosen device that holds `address`, be it the host's address or the device's. The
+    /// second result is the host's.
+    pub fn pin_at(
+        &self,
+        address: Address,
+        chosen: impl Fn(&Device) -> bool,
+    ) -> Option<(Arc<Pin>, Address)> {
+        let table = self.table.read();
+        let mut pins = table.pins.0.values().map(|(_, pin)| pin).filter(|pin| chosen(&pin.device));
+        pins.find_map(|pin| {
+            let offset = [pin.range.start, pin.device_address]
+                .into_iter()
+                .find_map(|start| address.checked_sub(start).filter(|&at| at < pin.range.len()))?;
+            Some((pin.take()?, pin.range.start + offset))
+        })
+    }
+
+    /// Of the registrations on a device and its peers that hold `address`, the one that ends last.
+    pub fn furthest_reaching(&self, device: &Device, address: Address) -> Option<Range<Address>> {
+        let (table, byte) = (self.table.read(), address..address + 1);
+        let peers = table.devices.all().filter(|peer| device.reaches(peer));
+        let holders = peers.flat_map(|peer| table.registrations.overlapping(peer.handle.0, &byte));
+        holders.map(|(range, _)| range).max_by_key(|range| range.end)
     }
 }
 
-/// The pins of a device and its peers that overlap `range`, in order.
-#[inline]
-pub fn pins_in(device: &Device, range: &Range<Address>) -> Vec<Arc<Pin>> {
-    if !EVER_PINNED.load(Ordering::Acquire) {
-        return Vec::new();
-    }
-    let table = TABLE.read();
-    table.pins.overlapping(device.peer_group(), range).filter_map(|(_, pin)| pin.take()).collect()
-}
-
-/// The pin of a chosen device that holds `address`, be it the host's address or the device's. The
-/// second result is the host's.
-pub fn pin_at(address: Address, chosen: impl Fn(&Device) -> bool) -> Option<(Arc<Pin>, Address)> {
-    let table = TABLE.read();
-    let mut pins = table.pins.0.values().map(|(_, pin)| pin).filter(|pin| chosen(&pin.device));
-    pins.find_map(|pin| {
-        let offset = [pin.range.start, pin.device_address]
-            .into_iter()
-            .find_map(|start| address.checked_sub(start).filter(|&at| at < pin.range.len()))?;
-        Some((pin.take()?, pin.range.start + offset))
-    })
-}
-
-/// Of the registrations on a device and its peers that hold `address`, the one that ends last.
-pub fn furthest_reaching(device: &Device, address: Address) -> Option<Range<Address>> {
-    let (table, byte) = (TABLE.read(), address..address + 1);
-    let peers = device::all().into_iter().filter(|peer| device.reaches(peer));
-    let holders = peers.flat_map(|peer| table.registrations.overlapping(peer.handle.0, &byte));
-    holders.map(|(range, _)| range).max_by_key(|range| range.end)
-}
-
-/// Nothing can be registered any more, but a copy that began before the shutdown may still come.
-pub fn release_all() -> Result<()> {
-    let _registrations = std::mem::take(&mut TABLE.write().registrations.0);
-    loop {
-        let table = TABLE.write();
-        let Some(&(group, _)) = table.pins.0.keys().next() else { return Ok(()) };
-        undo_surplus_pins(table, group, &(0..Address::MAX))?;
+impl Drop for Table {
+    /// The runtime has waited for all work.
+    fn drop(&mut self) {
+        self.pins.0.values().for_each(|(_, pin)| pin.undo());
     }
 }
 
@@ -235,7 +239,6 @@ impl Table {
     /// # Safety
     /// The range stays mapped until it is unpinned.
     unsafe fn pin(&mut self, device: &Arc<Device>, range: &Range<Address>) -> Result<Address> {
-        EVER_PINNED.store(true, Ordering::Release);
         let group = device.peer_group();
         let (mut gaps, mut next) = (Vec::new(), range.start);
         for (pinned, pin) in self.pins.overlapping(group, range) {
@@ -284,7 +287,7 @@ impl Table {
 
     /// The parts of `range` that the registrations of a peer group need, in order and apart.
     fn needed(&self, group: usize, range: &Range<Address>) -> Vec<Range<Address>> {
-        let peers = device::all().into_iter().filter(|device| device.peer_group() == group);
+        let peers = self.devices.all().filter(|device| device.peer_group() == group);
         let mut parts: Vec<_> = peers
             .flat_map(|peer| self.registrations.overlapping(peer.handle.0, range))
             .filter(|(_, registration)| registration.pinned_for.is_some())

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use offload_plugin_sdk::{Marker, Result, error, spin};
 
 use crate::device::Device;
-use crate::queue::busy;
 
 /// Clocks drift, and CUDA gives a difference with only seven digits.
 const ANCHOR_LIFETIME: Duration = Duration::from_secs(1);
@@ -25,29 +24,22 @@ struct Anchor {
 }
 
 /// By device.
+#[derive(Default)]
 pub struct Clocks(BTreeMap<usize, Anchor>);
 
 impl Clocks {
-    pub const fn new() -> Self {
-        Self(BTreeMap::new())
-    }
-
-    pub fn clear(&mut self) {
-        self.0.clear();
-    }
-
     /// When two markers were reached. It is `None` while the device has no anchor.
     pub fn on_host(
         &mut self,
         device: &Arc<Device>,
         [start, end]: &[Arc<dyn Marker>; 2],
+        is_idle: impl FnOnce() -> bool,
         may_wait: bool,
     ) -> Result<Option<[Instant; 2]>> {
         let key = device.handle.0;
         if self.0.get(&key).is_none_or(|anchor| anchor.renewed.elapsed() > ANCHOR_LIFETIME) {
             self.0.entry(key).and_modify(|anchor| anchor.renewed = Instant::now());
-            let is_urgent =
-                !self.0.contains_key(&key) && busy::are_idle(|other| device.reaches(other));
+            let is_urgent = !self.0.contains_key(&key) && is_idle();
             let patience = if is_urgent { MAX_FIRST_ANCHOR_WAIT } else { MAX_ANCHOR_WAIT };
             self.0.extend(Anchor::place(device, patience, may_wait)?.map(|anchor| (key, anchor)));
         }

@@ -35,6 +35,8 @@ pub struct TraceFile {
     buffer: String,
     buffer_limit: usize,
     start: Instant,
+    /// How many queues have been given a number.
+    pub queues: u32,
     /// By device.
     processes: HashMap<usize, u32>,
     /// When the last work on each queue's track ended, in nanoseconds.
@@ -67,6 +69,7 @@ impl TraceFile {
             buffer: String::new(),
             buffer_limit: BUFFER_BYTES,
             start: Instant::now(),
+            queues: 0,
             processes: HashMap::new(),
             ends: HashMap::new(),
         })

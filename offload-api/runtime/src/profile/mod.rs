@@ -4,32 +4,36 @@
 //! here, and the next call that ends asks the driver for the times.
 //!
 //! # Threading
-//! `FINISHED` and `FILE` are leaves. `CLOCKS` is held across driver calls, and taken under no lock.
+//! `FILE` outlives a runtime, since a process writes one file however often it initialises. The
+//! clocks' lock is held across driver calls.
 
 mod clock;
 mod file;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use offload_plugin_sdk::{Errc, Marker, Result};
-use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
 use clock::Clocks;
 use file::{TraceFile, Track};
 
+use crate::base::lock::{self, Mutex};
 use crate::device::Device;
-use crate::{lifecycle, reclaim};
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 static FILE: Mutex<Option<TraceFile>> = Mutex::new(None);
-static FINISHED: Mutex<Vec<Work>> = Mutex::new(Vec::new());
-static CLOCKS: Mutex<Clocks> = Mutex::new(Clocks::new());
-static QUEUES: AtomicU32 = AtomicU32::new(0);
+
+/// The work that a runtime's queues have passed, until its times are written.
+#[derive(Default)]
+pub struct Recorder {
+    finished: Mutex<Vec<Work>>,
+    clocks: Mutex<Clocks, { lock::OUTER }>,
+}
 
 /// The API call on whose behalf a thread works, with its code location.
 #[derive(Clone, Default)]
@@ -55,7 +59,7 @@ pub struct Call {
 }
 
 /// A kernel, a copy or the like.
-pub(crate) struct Work {
+pub struct Work {
     pub times: Times,
     pub name: String,
     pub facts: Json,
@@ -65,7 +69,7 @@ pub(crate) struct Work {
     pub device: Arc<Device>,
 }
 
-pub(crate) enum Times {
+pub enum Times {
     Host([Instant; 2]),
     Device([Arc<dyn Marker>; 2]),
 }
@@ -75,55 +79,52 @@ pub fn is_on() -> bool {
     IS_ON.load(Ordering::Relaxed)
 }
 
-/// A process writes one file, however often it initialises.
-pub(crate) fn start() -> Result<()> {
-    extern "C" fn at_exit() {
-        // In a child of `fork`, the lock may be held for good and the file is the parent's.
-        if lifecycle::is_initialized() {
-            with_file(TraceFile::stop_buffering);
-        }
-    }
-    static AT_EXIT: Once = Once::new();
-
+pub fn start() -> Result<()> {
     let path = std::env::var_os("OFFLOAD_PROFILE").filter(|path| !path.is_empty());
     if let (Some(path), file @ None) = (&path, &mut *FILE.lock()) {
         *file = Some(TraceFile::create(path)?);
-        // SAFETY: the handler lives as long as the process, since the library is never unloaded.
-        AT_EXIT.call_once(|| unsafe { _ = libc::atexit(at_exit) });
     }
     IS_ON.store(path.is_some(), Ordering::Relaxed);
     Ok(())
 }
 
-/// No queue has work left.
-pub(crate) fn stop() {
-    if is_on() {
-        write_work(true);
-        CLOCKS.lock().clear();
-        with_file(TraceFile::flush);
-    }
+pub fn flush() {
+    with_file(TraceFile::flush);
+}
+
+/// The process is ending.
+pub fn stop_buffering() {
+    with_file(TraceFile::stop_buffering);
+}
+
+/// In a child of `fork`, where the lock may be held for good and the file is the parent's.
+pub fn abandon() {
+    IS_ON.store(false, Ordering::Relaxed);
 }
 
 /// The number of a new queue's track. The calls of one thread that are given no queue share one.
 #[inline]
-pub(crate) fn queue_number(is_private: bool) -> u32 {
+pub fn queue_number(is_private: bool) -> u32 {
     match is_on() {
         true if is_private => file::thread_id() | file::WITHOUT_QUEUE,
-        true => QUEUES.fetch_add(1, Ordering::Relaxed) + 1,
+        true => FILE.lock().as_mut().map_or(0, |file| {
+            file.queues += 1;
+            file.queues
+        }),
         false => 0,
     }
 }
 
 impl Origin {
     #[inline]
-    pub(crate) fn current() -> Self {
+    pub fn current() -> Self {
         let own = || ORIGIN.try_with(|origin| origin.borrow().clone()).ok();
         is_on().then(own).flatten().unwrap_or_default()
     }
 
     /// Runs `work` on behalf of this origin.
     #[inline]
-    pub(crate) fn resume<R>(self, work: impl FnOnce() -> R) -> R {
+    pub fn resume<R>(self, work: impl FnOnce() -> R) -> R {
         let outer = self.0.is_some().then(|| self.enter());
         let result = work();
         outer.map(Self::enter);
@@ -161,62 +162,46 @@ impl Call {
         let facts =
             origin.add_to(failure.map_or(json!({}), |code| json!({ "error": code.name() })));
         with_file(|file| file.add(Track::Thread, self.name, times, facts));
-        match lifecycle::is_initialized() {
-            true => write_finished(),
-            false => with_file(TraceFile::flush),
-        }
     }
 }
 
-/// Takes work that its queue has passed. It calls no driver.
-pub(crate) fn note_finished(work: Work) {
-    FINISHED.lock().push(work);
-    reclaim::note_untidy();
-}
-
-#[inline]
-pub(crate) fn write_finished() {
-    if is_on() {
-        write_work(false);
+impl Recorder {
+    /// It calls no driver.
+    pub fn note_finished(&self, work: Work) {
+        self.finished.lock().push(work);
     }
-}
 
-#[cold]
-fn write_work(may_wait: bool) {
-    let mut clocks = CLOCKS.lock();
-    let finished = std::mem::take(&mut *FINISHED.lock());
-    // A track is written in order, so what follows work that has to wait waits too.
-    let (mut waiting, mut without_clock) = (Vec::new(), BTreeSet::new());
-    for work in finished {
-        let times = match &work.times {
-            _ if without_clock.contains(&work.device.handle.0) => Ok(None),
-            Times::Host(times) => Ok(Some(*times)),
-            Times::Device(markers) => clocks.on_host(&work.device, markers, may_wait),
-        };
-        match times {
-            Ok(Some(times)) => with_file(|file| {
-                let track = Track::Queue(&work.device, work.queue);
-                file.add(track, &work.name, times, work.origin.add_to(work.facts));
-            }),
-            Ok(None) => {
-                without_clock.insert(work.device.handle.0);
-                waiting.push(work);
+    /// Writes the work whose times are known. With `may_wait`, that is all.
+    #[cold]
+    pub fn write(&self, is_idle: &dyn Fn(&Device) -> bool, may_wait: bool) {
+        let mut clocks = self.clocks.lock();
+        let finished = std::mem::take(&mut *self.finished.lock());
+        // A track is written in order, so what follows work that has to wait waits too.
+        let (mut waiting, mut without_clock) = (Vec::new(), BTreeSet::new());
+        for work in finished {
+            let device = &work.device;
+            let times = match &work.times {
+                _ if without_clock.contains(&device.handle.0) => Ok(None),
+                Times::Host(times) => Ok(Some(*times)),
+                Times::Device(ends) => clocks.on_host(device, ends, || is_idle(device), may_wait),
+            };
+            match times {
+                Ok(Some(times)) => with_file(|file| {
+                    let track = Track::Queue(device, work.queue);
+                    file.add(track, &work.name, times, work.origin.add_to(work.facts));
+                }),
+                Ok(None) => {
+                    without_clock.insert(device.handle.0);
+                    waiting.push(work);
+                }
+                // A lost device has no times to give.
+                Err(_) => {}
             }
-            // A lost device has no times to give.
-            Err(_) => {}
         }
-    }
-    if !waiting.is_empty() {
-        FINISHED.lock().splice(..0, waiting);
-        reclaim::note_untidy();
+        self.finished.lock().splice(..0, waiting);
     }
 }
 
 fn with_file(write: impl FnOnce(&mut TraceFile)) {
     FILE.lock().as_mut().map(write);
-}
-
-/// In a child of `fork`.
-pub(crate) fn abandon() {
-    IS_ON.store(false, Ordering::Relaxed);
 }

@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use offload_abi::SymbolKind;
 use rustc_hash::FxHasher;
 
-use crate::handle::MAX_SYMBOLS;
+use crate::base::handle::MAX_SYMBOLS;
 
 const FIRST_TABLE: usize = 16;
 /// Tables stay at most half full.

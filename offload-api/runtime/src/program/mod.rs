@@ -5,144 +5,49 @@
 //! module, which is unloaded once that work has finished.
 
 mod index;
-mod launch;
 mod names;
 mod symbol;
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use offload_abi::{DeviceHandle, ProgramHandle};
-use offload_plugin_sdk::{self as sdk, Address, Errc, KernelInfo, Module, Result, error};
-use parking_lot::Mutex;
+use offload_plugin_sdk::{Address, Errc, MemoryKind, Module, Result, error};
 
-pub use launch::{
-    calculate_optimal_occupancy, get_kernel_max_cooperative_group_count, launch_kernel,
-    launch_kernel_with_args,
-};
-pub use symbol::{get_symbol, get_symbol_info, iterate_symbols};
+pub use index::Index;
+pub use symbol::{Symbol, check_kind};
 
-use crate::device::{self, Device};
-use crate::handle::{Kind, Table};
-use crate::queue::busy;
-use crate::{memory, reclaim};
-
-static PROGRAMS: Table<Program> = Table::new(Kind::Program);
+use crate::base::lock::{Mutex, OUTER};
+use crate::device::map::{AddressMap, Owner};
+use crate::device::{Device, Kernel, Launch, Shape};
+use crate::reclaim::Reclaimer;
 
 pub struct Program {
     pub device: Arc<Device>,
     /// By number.
-    symbols: boxcar::Vec<symbol::Symbol>,
+    pub symbols: boxcar::Vec<Symbol>,
     /// Apart from the symbols, so that threads can keep it without keeping kernels.
-    index: Arc<index::Index>,
+    pub index: Arc<Index>,
     /// Held while a symbol is added.
-    adding: Mutex<()>,
+    adding: Mutex<(), OUTER>,
     /// Of kernels and of globals, listed for the first miss or iteration.
     names: [OnceLock<names::Names>; 2],
     destructor: Option<Arc<Kernel>>,
     /// Present until the program is dropped.
     code: Option<Code>,
+    reclaimer: Arc<Reclaimer>,
 }
 
 /// What has to outlive queued work.
 struct Code {
     module: Box<dyn Module>,
     mapped_globals: Mutex<Vec<Address>>,
+    map: Arc<AddressMap>,
 }
 
 struct RetiredCode(Arc<Device>, Option<Code>);
 
-pub struct Kernel {
-    pub name: Arc<str>,
-    code: Box<dyn sdk::Kernel>,
-    info: KernelInfo,
-}
-
-impl Kernel {
-    fn new(name: &str, code: Box<dyn sdk::Kernel>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), info: code.info().clone(), code })
-    }
-
-    #[inline]
-    pub fn code(&self) -> &dyn sdk::Kernel {
-        self.code.as_ref()
-    }
-
-    #[inline]
-    pub fn info(&self) -> &KernelInfo {
-        &self.info
-    }
-}
-
-pub fn start() {
-    PROGRAMS.open();
-}
-
-pub fn stop() {
-    let programs = PROGRAMS.close();
-    programs.iter().for_each(|program| program.index.close());
-    for program in programs {
-        if let Err(error) = program.run_destructor()
-            && error.code() != Errc::DEVICE_LOST
-        {
-            // No call is left that could return it.
-            eprintln!("offload: {error}");
-        }
-    }
-}
-
-pub fn create_program(device: DeviceHandle, image: &[u8]) -> Result<ProgramHandle> {
-    let device = device::get(device)?;
-    device.ensure_not_host()?;
-    let image = select(&device, image)?;
-    device.ensure_driver_may_wait()?;
-    reclaim::tidy();
-    let load = || device.call(|driver| driver.load(&image));
-    let module = load().or_else(|error| match error.code() {
-        Errc::OUT_OF_RESOURCES if reclaim::drain().is_ok() => {
-            device.release_unused();
-            load()
-        }
-        _ => Err(error),
-    })?;
-
-    let destructor = device.watch(module.destructor())?;
-    let program = Arc::new(Program {
-        device,
-        symbols: boxcar::Vec::new(),
-        index: Arc::default(),
-        adding: Mutex::default(),
-        names: Default::default(),
-        destructor: destructor.map(|code| Kernel::new("the program's destructors", code)),
-        code: Some(Code { module, mapped_globals: Mutex::default() }),
-    });
-    if let Some(code) = program.device.watch(program.code().module.constructor())? {
-        launch::run_alone(&program, &Kernel::new("the program's constructors", code))?;
-    }
-    PROGRAMS.insert(program).map(ProgramHandle)
-}
-
-pub fn destroy_program(handle: ProgramHandle) -> Result<()> {
-    let program = PROGRAMS.get(handle.0)?;
-    if program.destructor.is_some() {
-        busy::ensure_waitable(|device| device.handle == program.device.handle)?;
-    }
-    drop(program);
-    let program = PROGRAMS.remove(handle.0)?;
-    program.index.close();
-    let outcome = program.run_destructor();
-    drop(program);
-    reclaim::tidy();
-    // The handles of a lost device can still be released.
-    outcome.or_else(|error| if error.code() == Errc::DEVICE_LOST { Ok(()) } else { Err(error) })
-}
-
-pub fn is_valid_binary(device: DeviceHandle, image: &[u8]) -> Result<bool> {
-    Ok(select(&*device::get(device)?, image).is_ok())
-}
-
 /// The image itself, or the member of a container that suits the device best.
-fn select<'a>(device: &Device, image: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+pub fn select<'a>(device: &Device, image: &'a [u8]) -> Result<Cow<'a, [u8]>> {
     let Some(mut members) = offload_container::members(image)? else {
         return device.adapter.check_image(image).map(|_| image.into());
     };
@@ -167,14 +72,69 @@ fn select<'a>(device: &Device, image: &'a [u8]) -> Result<Cow<'a, [u8]>> {
 }
 
 impl Program {
+    pub fn load(reclaimer: &Arc<Reclaimer>, device: &Arc<Device>, image: &[u8]) -> Result<Self> {
+        device.ensure_real()?;
+        let image = select(device, image)?;
+        reclaimer.scheduler.ensure_driver_may_wait(device)?;
+        let load = || device.call(|driver| driver.load(&image));
+        let module = load().or_else(|error| match error.code() {
+            Errc::OUT_OF_RESOURCES if reclaimer.drain().is_ok() => {
+                device.release_unused(false);
+                load()
+            }
+            _ => Err(error),
+        })?;
+
+        let destructor = device.watch(module.destructor())?;
+        let program = Self {
+            device: device.clone(),
+            symbols: boxcar::Vec::new(),
+            index: Arc::default(),
+            adding: Mutex::default(),
+            names: Default::default(),
+            destructor: destructor.map(|code| Kernel::new("the program's destructors", code)),
+            code: Some(Code { module, mapped_globals: Mutex::default(), map: device.map.clone() }),
+            reclaimer: reclaimer.clone(),
+        };
+        if let Some(code) = device.watch(program.code().module.constructor())? {
+            program.run_alone(&Kernel::new("the program's constructors", code))?;
+        }
+        Ok(program)
+    }
+
+    /// Fails if [`Self::end`] would have to wait and may not.
+    pub fn ensure_endable(&self) -> Result<()> {
+        let waits_for = |other: &Device| other.handle == self.device.handle;
+        let busy = &self.reclaimer.scheduler.busy;
+        self.destructor.as_ref().map_or(Ok(()), |_| busy.ensure_waitable(waits_for))
+    }
+
+    /// Ends look-ups, and runs the destructors. A lost device's program can still be ended.
+    pub fn end(&self) -> Result<()> {
+        self.index.close();
+        let Some(destructor) = &self.destructor else { return Ok(()) };
+        self.reclaimer.scheduler.busy.wait_for(|other| other.handle == self.device.handle)?;
+        let outcome = self.run_alone(destructor);
+        outcome.or_else(|error| if error.code() == Errc::DEVICE_LOST { Ok(()) } else { Err(error) })
+    }
+
     fn code(&self) -> &Code {
         self.code.as_ref().expect("the code is taken only on drop")
     }
 
-    fn run_destructor(&self) -> Result<()> {
-        let Some(destructor) = &self.destructor else { return Ok(()) };
-        busy::wait_for(|device| device.handle == self.device.handle)?;
-        launch::run_alone(self, destructor)
+    /// Runs a constructor or a destructor, and waits.
+    fn run_alone(&self, kernel: &Arc<Kernel>) -> Result<()> {
+        let one =
+            Shape { groups: [1; 3], group_size: [1; 3], dynamic_shared: 0, cooperative: false };
+        // SAFETY: such a kernel takes no arguments and runs as one work-item.
+        let launch = unsafe { Launch::new(kernel, one, &[]) };
+        self.reclaimer.scheduler.run_privately(&self.device, |queue| queue.launch(launch))
+    }
+}
+
+impl Owner for Program {
+    fn place(&self) -> (&Arc<Device>, MemoryKind) {
+        (&self.device, MemoryKind::Device)
     }
 }
 
@@ -183,7 +143,7 @@ impl Drop for Program {
         // Kernels go before their module.
         self.symbols.clear();
         self.destructor = None;
-        reclaim::retire(RetiredCode(self.device.clone(), self.code.take()));
+        self.reclaimer.retire(RetiredCode(self.device.clone(), self.code.take()), 0);
     }
 }
 
@@ -195,6 +155,7 @@ impl Drop for RetiredCode {
 
 impl Drop for Code {
     fn drop(&mut self) {
-        memory::remove_globals(self.mapped_globals.get_mut());
+        let starts = std::mem::take(&mut *self.mapped_globals.lock());
+        starts.into_iter().for_each(|start| self.map.remove(start));
     }
 }

@@ -5,22 +5,12 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use offload_plugin_sdk::{
-    Address, Extent, Fill, Launch, Marker, Region, Result, Space, Timeline, Transfer,
-};
+use offload_plugin_sdk::{Address, Fill, Marker, Result, Space};
 
-use super::{Queue, Ticket};
+use super::{Queue, Ticket, timing};
+use crate::base::rows::Rows;
+use crate::device::Launch;
 use crate::profile;
-use crate::program::Kernel;
-
-/// A launch's sizes, checked against its kernel.
-#[derive(Clone, Copy)]
-pub struct Shape {
-    pub groups: [u32; 3],
-    pub group_size: [u32; 3],
-    pub dynamic_shared: u32,
-    pub cooperative: bool,
-}
 
 /// When a timed event was reached.
 pub enum Timestamp {
@@ -28,24 +18,13 @@ pub enum Timestamp {
     Host(Instant),
 }
 
+/// In each, the destination comes first.
 pub enum Command<'a> {
-    Launch {
-        kernel: Cow<'a, Arc<Kernel>>,
-        shape: Shape,
-        arguments: Cow<'a, [u8]>,
-    },
-    Copy(Transfer),
-    /// A copy of rows that lie one after the other in `source`.
-    Upload {
-        destination: Region,
-        extent: Extent,
-        source: Cow<'a, [u8]>,
-    },
-    Fill {
-        destination: Region,
-        extent: Extent,
-        pattern: Cow<'a, [u8]>,
-    },
+    Launch(Launch<'a>),
+    Copy(Rows, Rows),
+    /// The source's rows lie one after the other.
+    Upload(Rows, Cow<'a, [u8]>),
+    Fill(Rows, Cow<'a, [u8]>),
     Prefetch {
         range: Range<Address>,
         to_device: bool,
@@ -58,20 +37,11 @@ pub enum Command<'a> {
 
 impl Command<'_> {
     pub(super) fn into_owned(self) -> Command<'static> {
-        fn own<T: ToOwned + ?Sized + 'static>(value: Cow<'_, T>) -> Cow<'static, T> {
-            Cow::Owned(value.into_owned())
-        }
         match self {
-            Self::Launch { kernel, shape, arguments } => {
-                Command::Launch { kernel: own(kernel), shape, arguments: own(arguments) }
-            }
-            Self::Upload { destination, extent, source } => {
-                Command::Upload { destination, extent, source: own(source) }
-            }
-            Self::Fill { destination, extent, pattern } => {
-                Command::Fill { destination, extent, pattern: own(pattern) }
-            }
-            Self::Copy(transfer) => Command::Copy(transfer),
+            Self::Launch(launch) => Command::Launch(launch.into_owned()),
+            Self::Copy(to, from) => Command::Copy(to, from),
+            Self::Upload(to, bytes) => Command::Upload(to, bytes.into_owned().into()),
+            Self::Fill(to, pattern) => Command::Fill(to, pattern.into_owned().into()),
             Self::Prefetch { range, to_device } => Command::Prefetch { range, to_device },
             Self::Mark => Command::Mark,
             Self::Stamp(timestamp) => Command::Stamp(timestamp),
@@ -82,77 +52,63 @@ impl Command<'_> {
     /// The caller's bytes that it carries.
     pub(super) fn payload(&self) -> usize {
         match self {
-            Self::Launch { arguments: bytes, .. }
-            | Self::Upload { source: bytes, .. }
-            | Self::Fill { pattern: bytes, .. } => bytes.len(),
+            Self::Launch(launch) => launch.parts().2.len(),
+            Self::Upload(_, bytes) | Self::Fill(_, bytes) => bytes.len(),
             _ => 0,
         }
     }
-}
 
-impl Queue {
-    /// Hands a command to the stream. The caller holds the backlog, or is a synchronous stream's
-    /// runner.
+    /// Hands it to the stream. The caller holds the backlog, or is a synchronous stream's runner.
     #[inline]
-    pub(super) fn execute(&self, command: &Command<'_>, ticket: Ticket) -> Result<()> {
-        self.device.watch(match profile::is_on() {
-            true => self.time_command(command, ticket, || self.submit(command, ticket)),
-            false => self.submit(command, ticket),
+    pub(super) fn execute(&self, queue: &Queue, ticket: Ticket) -> Result<()> {
+        queue.device.watch(match profile::is_on() {
+            true => timing::command(queue, self, ticket, || self.submit(queue, ticket)),
+            false => self.submit(queue, ticket),
         })
     }
 
     #[inline]
-    fn submit(&self, command: &Command<'_>, ticket: Ticket) -> Result<()> {
-        let stream = self.stream();
-        match command {
-            Command::Launch { kernel, shape, arguments } => {
-                let Shape { groups, group_size, dynamic_shared, cooperative } = *shape;
-                let logs_asserts = kernel.info().logs_asserts;
-                let mut launch = Launch::new(groups, group_size, arguments);
-                (launch.dynamic_shared, launch.cooperative) = (dynamic_shared, cooperative);
-                launch.assert_sink = logs_asserts.then(|| self.assert_sink(kernel, ticket));
-                // SAFETY: the launch has been checked, and reclamation waits for its ticket.
-                unsafe { stream.launch(kernel.code(), &launch) }
+    fn submit(&self, queue: &Queue, ticket: Ticket) -> Result<()> {
+        let stream = queue.stream();
+        match self {
+            Self::Launch(launch) => {
+                let (kernel, ..) = launch.parts();
+                let sink = || queue.progress.lock().faults.assert_sink(kernel, ticket);
+                launch.submit(stream, kernel.info.logs_asserts.then(sink))
             }
-            // SAFETY: the regions have been checked, and reclamation waits for the ticket.
-            Command::Copy(transfer) => unsafe { self.copy(transfer) },
-            &Command::Upload { destination, extent, ref source } => {
-                let address = source.as_ptr() as Address;
-                let source = Region { address, pitch: extent.width, space: Space::Pageable };
-                // SAFETY: as for a copy, and the stream consumes a pageable source at once.
-                unsafe { self.copy(&Transfer { destination, source, extent }) }
+            Self::Copy(to, from) => copy(queue, *to, *from),
+            Self::Upload(to, bytes) => {
+                assert_eq!(bytes.len(), to.extent().bytes());
+                // SAFETY: the bytes are there, and a stream consumes a pageable source at once.
+                let from =
+                    unsafe { Rows::packed(bytes.as_ptr() as _, Space::Pageable, to.extent()) };
+                copy(queue, *to, from)
             }
-            // SAFETY: as for a copy.
-            &Command::Fill { destination, extent, ref pattern } => unsafe {
-                stream.fill(&Fill { destination, extent, pattern })
+            // SAFETY: rows are valid until their work has finished.
+            Self::Fill(to, pattern) => unsafe {
+                stream.fill(&Fill { destination: to.region(), extent: to.extent(), pattern })
             },
-            Command::Prefetch { range, to_device } => stream.prefetch(range.clone(), *to_device),
-            Command::Mark => self.on_timeline(|line| self.mark(line, ticket, false).map(drop)),
-            Command::Stamp(timestamp) => self.stamp(ticket).map(|now| drop(timestamp.set(now))),
-            Command::WaitFor(marker) => self.on_timeline(|line| line.wait_for(marker)),
+            Self::Prefetch { range, to_device } => stream.prefetch(range.clone(), *to_device),
+            Self::Mark => {
+                stream.timeline().map_or(Ok(()), |line| queue.mark(line, ticket, false).map(drop))
+            }
+            Self::Stamp(timestamp) => {
+                let marker = stream.timeline().map(|line| queue.mark(line, ticket, true));
+                let now = marker.transpose()?.map(Timestamp::Device);
+                timestamp.get_or_init(|| now.unwrap_or_else(|| Timestamp::Host(Instant::now())));
+                Ok(())
+            }
+            Self::WaitFor(marker) => stream.timeline().map_or(Ok(()), |line| line.wait_for(marker)),
         }
     }
+}
 
-    /// # Safety
-    /// As for [`offload_plugin_sdk::Stream::copy`].
-    #[inline]
-    unsafe fn copy(&self, transfer: &Transfer) -> Result<()> {
-        // SAFETY: the caller's promise covers each row.
-        let copy = |part: &Transfer| unsafe { self.stream().copy(part) };
-        if self.device.traits().copies_rectangles {
-            return copy(transfer);
-        }
-        transfer.rows().try_for_each(|row| copy(&row))
-    }
-
-    fn on_timeline(&self, call: impl FnOnce(&dyn Timeline) -> Result<()>) -> Result<()> {
-        self.timeline().map_or(Ok(()), call)
-    }
-
-    fn stamp(&self, ticket: Ticket) -> Result<Timestamp> {
-        match self.timeline() {
-            Some(timeline) => self.mark(timeline, ticket, true).map(Timestamp::Device),
-            None => Ok(Timestamp::Host(Instant::now())),
-        }
+#[inline]
+fn copy(queue: &Queue, to: Rows, from: Rows) -> Result<()> {
+    // SAFETY: rows are valid until their work has finished.
+    let copy = |part| unsafe { queue.stream().copy(&part) };
+    match queue.device.traits().copies_rectangles {
+        true => copy(to.transfer_from(from)),
+        false => to.transfer_from(from).rows().try_for_each(copy),
     }
 }

@@ -12,11 +12,10 @@ use std::sync::Arc;
 
 use offload_plugin_sdk::assert_log::{AssertLog, AssertSink};
 use offload_plugin_sdk::{Error, MemoryKind, Result};
-use parking_lot::Mutex;
 
-use super::{Queue, Ticket};
-use crate::memory::Block;
-use crate::program::Kernel;
+use super::Ticket;
+use crate::base::lock::Mutex;
+use crate::device::{Block, Device, Kernel};
 
 #[derive(Clone)]
 struct Fault {
@@ -34,9 +33,22 @@ pub(super) struct Faults {
     era: Option<Arc<Era>>,
     /// Another thread's work may fail while a sync waits. That belongs to the next era.
     latest: Option<Fault>,
-    assert_log: Option<Block>,
+    /// Made for the first launch of a kernel that logs asserts.
+    pub(super) assert_log: Option<Log>,
     /// The first ticket of each unfinished run of launches that may assert, and its kernel's name.
     asserting: VecDeque<(Ticket, Arc<str>)>,
+}
+
+/// Pinned memory that holds an [`AssertLog`].
+pub(super) struct Log(Block);
+
+impl Log {
+    pub(super) fn new(device: &Arc<Device>) -> Result<Self> {
+        let block = Block::take(device, MemoryKind::Pinned, size_of::<AssertLog>())?;
+        // SAFETY: the block is this thread's, and large enough.
+        unsafe { (block.address() as *mut AssertLog).write_bytes(0, 1) };
+        Ok(Self(block))
+    }
 }
 
 impl Era {
@@ -83,7 +95,7 @@ impl Faults {
     /// Records the asserts that have failed, now that the work up to `completed` has finished.
     #[inline]
     pub(super) fn read_assert_log(&mut self, completed: Ticket) {
-        let Some(block) = &self.assert_log else { return };
+        let Some(Log(block)) = &self.assert_log else { return };
         // SAFETY: the block is pinned memory that holds a log for as long as the queue lives.
         let log = unsafe { &*(block.address() as *const AssertLog) };
         while let Some((ticket, failure)) = log.pop() {
@@ -95,26 +107,12 @@ impl Faults {
             self.asserting.pop_front();
         }
     }
-}
 
-impl Queue {
-    /// Must precede the queue's first launch of a kernel that logs asserts.
-    pub fn prepare_assert_log(&self) -> Result<()> {
-        if self.progress.lock().faults.assert_log.is_none() {
-            let block = Block::take(&self.device, MemoryKind::Pinned, size_of::<AssertLog>())?;
-            // SAFETY: the block is this thread's, and large enough.
-            unsafe { (block.address() as *mut AssertLog).write_bytes(0, 1) };
-            self.progress.lock().faults.assert_log.get_or_insert(block);
+    pub(super) fn assert_sink(&mut self, kernel: &Kernel, ticket: Ticket) -> AssertSink {
+        if !self.asserting.back().is_some_and(|(_, name)| Arc::ptr_eq(name, &kernel.name)) {
+            self.asserting.push_back((ticket, kernel.name.clone()));
         }
-        Ok(())
-    }
-
-    pub(super) fn assert_sink(&self, kernel: &Kernel, ticket: Ticket) -> AssertSink {
-        let faults = &mut self.progress.lock().faults;
-        if !faults.asserting.back().is_some_and(|(_, name)| Arc::ptr_eq(name, &kernel.name)) {
-            faults.asserting.push_back((ticket, kernel.name.clone()));
-        }
-        let log = faults.assert_log.as_ref().expect("the launch prepared the log");
+        let Log(log) = self.assert_log.as_ref().expect("the launch prepared the log");
         AssertSink { log: log.address(), ticket }
     }
 }

@@ -2,9 +2,9 @@
 //!
 //! Each piece of work gets the next *ticket*, and three counters say how far the queue has come:
 //! `issued` ≥ `submitted` ≥ `completed`. Device commands go straight to a stream with a timeline.
-//! A host step (a host function, or a wait or copy that the driver cannot do) starts a *backlog*:
+//! A host step (a callback, or a wait or copy that the driver cannot do) starts a *backlog*:
 //! it and all that follows wait there until a worker thread has run it. So the driver never waits
-//! for the host, and nothing here depends on the driver's own host functions. For a synchronous
+//! for the host, and nothing here depends on the driver's own callbacks. For a synchronous
 //! stream, everything goes through the backlog. For a [`shared`] one, nothing does.
 //!
 //! # Threading
@@ -13,12 +13,12 @@
 //! - `progress` guards what ends with completion. It is never held across a driver call.
 //! - The counters only rise. `completed` rises after a failure of its work has been recorded.
 
-mod api;
-pub mod busy;
+mod busy;
 mod command;
 mod event;
 mod faults;
 mod progress;
+mod scheduler;
 mod shared;
 mod submit;
 mod timing;
@@ -27,19 +27,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use offload_plugin_sdk::{Result, Stream, Timeline};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Condvar;
 
-pub use api::{
-    create_queue, destroy_queue, get, get_queue_info, in_host_function, launch_host_function,
-    outlast_queue, query_queue, sync_queue,
-};
-pub use command::{Command, Shape};
-pub use event::{
-    create_event, create_event_with_flags, destroy_event, get_event_elapsed_time, get_event_info,
-    sync_event, wait_events,
-};
-pub use progress::{Point, wake_sleepers};
+pub use busy::Busy;
+pub use command::Command;
+pub use event::Event;
+pub use progress::Point;
+pub use scheduler::Scheduler;
 
+use crate::base::lock::{BACKLOG, Mutex, QUEUE_STATE};
 use crate::device::Device;
 use crate::profile;
 
@@ -60,17 +56,26 @@ pub struct Queue {
     issued: AtomicU64,
     submitted: AtomicU64,
     completed: AtomicU64,
-    /// The last work that may have to wait for a host function.
-    last_host_step: AtomicU64,
-    backlog: Mutex<submit::Backlog>,
-    held: Mutex<shared::Held>,
-    progress: Mutex<progress::Progress>,
+    /// The last *blocker*: work that is a callback, or may have to wait for one.
+    last_blocker: AtomicU64,
+    backlog: Mutex<submit::Backlog, BACKLOG>,
+    held: Mutex<shared::Held, QUEUE_STATE>,
+    progress: Mutex<progress::Progress, QUEUE_STATE>,
     progressed: Condvar,
     pub device: Arc<Device>,
+    pub scheduler: Arc<Scheduler>,
 }
 
 impl Queue {
-    fn new(device: &Arc<Device>, is_private: bool) -> Result<Arc<Self>> {
+    pub fn new(
+        scheduler: &Arc<Scheduler>,
+        device: &Arc<Device>,
+        is_private: bool,
+    ) -> Result<Arc<Self>> {
+        if !device.has_idle_stream() {
+            // A queue that was destroyed while busy may have finished since.
+            scheduler.busy.sweep();
+        }
         Ok(Arc::new(Self {
             stream: Some(device.take_stream()?),
             is_private,
@@ -81,30 +86,14 @@ impl Queue {
             issued: AtomicU64::new(0),
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
-            last_host_step: AtomicU64::new(0),
+            last_blocker: AtomicU64::new(0),
             backlog: Mutex::default(),
             held: Mutex::default(),
             progress: Mutex::default(),
             progressed: Condvar::new(),
             device: device.clone(),
+            scheduler: scheduler.clone(),
         }))
-    }
-
-    /// Runs `enqueue` on `queue`. Without one it uses a new queue of `device`, and waits for that.
-    #[inline]
-    pub fn given_or_private(
-        queue: Option<&Arc<Self>>,
-        device: &Arc<Device>,
-        enqueue: impl FnOnce(&Arc<Self>) -> Result<()>,
-    ) -> Result<()> {
-        if let Some(queue) = queue {
-            return enqueue(queue);
-        }
-        let queue = Self::new(device, true)?;
-        let outcome = enqueue(&queue);
-        let outcome = outcome.and(queue.sync());
-        busy::forget_if_idle(&queue);
-        outcome
     }
 
     fn stream(&self) -> &dyn Stream {
@@ -144,14 +133,4 @@ impl Drop for Queue {
             self.device.return_stream(stream);
         }
     }
-}
-
-pub fn start() {
-    api::QUEUES.open();
-    event::EVENTS.open();
-}
-
-pub fn stop() {
-    event::EVENTS.close();
-    api::QUEUES.close().iter().for_each(Queue::abandon);
 }

@@ -11,11 +11,12 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use offload_plugin_sdk::{Marker, Result, Timeline, ensure, spin};
-use parking_lot::{Mutex, MutexGuard};
 
 use super::faults::Faults;
-use super::{Queue, Ticket, in_host_function};
-use crate::memory::Block;
+use super::{Queue, Ticket};
+use crate::base::callback::in_callback;
+use crate::base::lock::{MutexGuard, QUEUE_STATE};
+use crate::device::{Block, Sleeper};
 use crate::profile;
 
 /// A driver takes up to 200 µs to wake a sleeper, which is 2% of this.
@@ -26,11 +27,10 @@ const STAGING_BEFORE_POLL: usize = 8 << 20;
 /// A queue that holds this much staging memory is full.
 const MAX_STAGING: usize = 256 << 20;
 
-/// The queues on which threads sleep until work is submitted, once for each thread.
-static SLEPT_ON: Mutex<Vec<Arc<Queue>>> = Mutex::new(Vec::new());
-
 /// A marker, and the ticket up to which it covers the work.
 type Covering = (Ticket, Arc<dyn Marker>);
+
+type Locked<'a> = MutexGuard<'a, Progress, QUEUE_STATE>;
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -57,11 +57,11 @@ impl Point {
         self.queue.poll(self.ticket).unwrap_or_else(|_| self.queue.has_completed(self.ticket))
     }
 
-    /// Waits for that. It fails only where a host function may not wait.
+    /// Waits for that. It fails only where a callback may not wait.
     pub fn wait_until_over(&self) -> Result<()> {
         self.queue.ensure_waitable(self.ticket)?;
         if self.queue.wait_unchecked(self.ticket).is_err() {
-            // A host function may still be running. What follows it is skipped.
+            // A callback may still be running. What follows it is skipped.
             self.queue.sleep_until_submitted(self.ticket, || false);
             self.queue.complete(self.ticket);
         }
@@ -69,12 +69,10 @@ impl Point {
     }
 }
 
-/// Makes all sleepers look at their device again.
-pub fn wake_sleepers() {
-    let queues = SLEPT_ON.lock().clone();
-    for queue in queues {
-        let _progress = queue.progress.lock();
-        queue.progressed.notify_all();
+impl Sleeper for Queue {
+    fn wake(&self) {
+        let _progress = self.progress.lock();
+        self.progressed.notify_all();
     }
 }
 
@@ -115,11 +113,8 @@ impl Queue {
             && !self.has_holds()
             && let Some(_backlog) = self.backlog.try_lock()
         {
-            self.device.watch(self.mark(
-                timeline,
-                self.submitted.load(Ordering::Acquire),
-                false,
-            ))?;
+            let submitted = self.submitted.load(Ordering::Acquire);
+            self.device.watch(self.mark(timeline, submitted, false))?;
         }
         Ok(false)
     }
@@ -131,11 +126,11 @@ impl Queue {
         self.wait_unchecked(ticket)
     }
 
-    /// Refuses a wait by a host function that could be a wait for itself.
+    /// Refuses a wait by a callback that could be a wait for itself.
     #[inline]
     pub fn ensure_waitable(&self, ticket: Ticket) -> Result<()> {
         ensure!(
-            !(self.awaits_host_function() && !self.has_completed(ticket) && in_host_function()),
+            !(self.awaits_callback() && !self.has_completed(ticket) && in_callback()),
             UNSUPPORTED,
             "a host function cannot wait for a queue with unfinished host functions or event waits"
         );
@@ -148,13 +143,13 @@ impl Queue {
         self.ensure_waitable(Ticket::MAX)
     }
 
-    fn awaits_host_function(&self) -> bool {
-        !self.has_completed(self.last_host_step.load(Ordering::Acquire))
+    fn awaits_callback(&self) -> bool {
+        !self.has_completed(self.last_blocker.load(Ordering::Acquire))
     }
 
-    /// Whether the stream itself, and not only the backlog, may be waiting for a host function.
+    /// Whether the stream itself, and not only the backlog, may be waiting for a callback.
     pub fn is_held_on_device(&self) -> bool {
-        let step = self.last_host_step.load(Ordering::Acquire);
+        let step = self.last_blocker.load(Ordering::Acquire);
         !self.has_completed(step)
             && (step <= self.submitted.load(Ordering::Acquire) || self.has_holds())
     }
@@ -205,17 +200,13 @@ impl Queue {
         if is_submitted() {
             return;
         }
-        SLEPT_ON.lock().push(self.clone());
-        let mut progress = self.progress.lock();
-        while !is_submitted() && !give_up() {
-            progress.wake_at = Some(progress.wake_at.map_or(ticket, |other| other.min(ticket)));
-            self.progressed.wait(&mut progress);
-        }
-        drop(progress);
-        let mut queues = SLEPT_ON.lock();
-        if let Some(own) = queues.iter().rposition(|queue| Arc::ptr_eq(queue, self)) {
-            queues.swap_remove(own);
-        }
+        self.device.wake_on_loss(self.clone(), || {
+            let mut progress = self.progress.lock();
+            while !is_submitted() && !give_up() {
+                progress.wake_at = Some(progress.wake_at.map_or(ticket, |other| other.min(ticket)));
+                self.progressed.wait(progress.raw());
+            }
+        });
     }
 
     /// Takes a timeline's answer about the work up to `covered`. If it has none, nothing can be
@@ -292,7 +283,7 @@ impl Queue {
         self.advance_completed(&mut self.progress.lock(), ticket);
     }
 
-    fn lock_with_outcome(&self, ticket: Ticket, outcome: Result<()>) -> MutexGuard<'_, Progress> {
+    fn lock_with_outcome(&self, ticket: Ticket, outcome: Result<()>) -> Locked<'_> {
         let mut progress = self.progress.lock();
         if let Err(error) = outcome {
             progress.faults.record(ticket, error);
@@ -310,7 +301,7 @@ impl Queue {
     fn advance_completed(&self, progress: &mut Progress, ticket: Ticket) {
         progress.faults.read_assert_log(ticket);
         while let Some((_, work)) = progress.profiled.pop_front_if(|timed| timed.0 <= ticket) {
-            profile::note_finished(work);
+            self.scheduler.recorder.note_finished(work);
         }
         self.completed.fetch_max(ticket, Ordering::SeqCst);
         while progress.markers.pop_front_if(|marker| marker.0 <= ticket).is_some() {}

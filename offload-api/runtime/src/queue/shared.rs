@@ -6,20 +6,17 @@
 //! # Threading
 //! A stream that fills up behind a hold blocks its submitter in the driver, with the backlog locked,
 //! until the hold is released. So running a held step and releasing its hold never wait for the
-//! backlog, and neither do the calls that only look at a queue. `held` is taken last, but for the
-//! workers' lock.
+//! backlog, and neither do the calls that only look at a queue.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use offload_plugin_sdk::{Hold, Result, error, spin};
-use parking_lot::MutexGuard;
 
 use super::submit::{HostTask, Locked, Step, Work};
-use super::{Queue, Ticket, busy};
+use super::{Queue, Ticket};
 use crate::profile::Origin;
-use crate::workers;
 
 /// With this many commands behind holds the queue is full. CUDA's streams take twice as many, and
 /// a thread that waits for room in the driver can hold up other threads' calls there.
@@ -40,19 +37,19 @@ pub(super) struct Held {
 
 impl Queue {
     /// Gives out the driver's stream. From now on its order is the queue's order at all times.
-    pub(super) fn share(self: &Arc<Self>) -> Result<usize> {
+    pub fn share(self: &Arc<Self>) -> Result<usize> {
         let handle = (self.timeline().and_then(|timeline| timeline.native_handle()))
             .ok_or_else(|| error!(UNSUPPORTED, "{} has no native queues", self.device))?;
         let mut backlog = self.backlog.lock();
         while let Some(ticket) = backlog.before_last(MAX_HELD_STEPS) {
-            MutexGuard::unlocked(&mut backlog, || self.wait(ticket))?;
+            backlog.unlocked(|| self.wait(ticket))?;
         }
         if !self.is_shared() {
             self.submit_behind_holds(&mut backlog, Ticket::MAX);
             self.is_shared.store(true, Ordering::SeqCst);
         }
         drop(backlog);
-        busy::list(self);
+        self.scheduler.busy.list(self);
         Ok(handle)
     }
 
@@ -87,13 +84,13 @@ impl Queue {
     }
 
     /// Called when the queue's handle is gone, and with it others' right to use the stream.
-    pub(super) fn abandon(self: &Arc<Self>) {
+    pub fn abandon(self: &Arc<Self>) {
         if self.is_shared() {
             self.tail();
             // With a hold left, work goes on being submitted in order all the same.
             self.is_shared.store(false, Ordering::Release);
         }
-        busy::forget_if_idle(self);
+        self.scheduler.busy.forget_if_idle(self);
     }
 
     /// The ticket that covers all work so far, other libraries' included.
@@ -152,7 +149,7 @@ impl Queue {
                 held.commands += commands;
                 return Ok(());
             }
-            MutexGuard::unlocked(&mut held, || self.wait(last))?;
+            held.unlocked(|| self.wait(last))?;
         }
         held.commands = 0;
         Ok(())
@@ -176,7 +173,10 @@ impl Queue {
         let mut held = self.held.lock();
         if !held.has_runner {
             let queue = self.clone();
-            workers::run(move || queue.run_held()).inspect_err(|_| drop(held.holds.pop_back()))?;
+            self.scheduler
+                .workers
+                .run(move || queue.run_held())
+                .inspect_err(|_| drop(held.holds.pop_back()))?;
             held.has_runner = true;
         }
         held.steps.push_back((ticket, task, Origin::current()));

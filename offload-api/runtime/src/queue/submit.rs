@@ -8,11 +8,13 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use offload_plugin_sdk::Result;
-use parking_lot::MutexGuard;
 
-use super::{Command, Queue, Ticket, busy};
+use super::faults::Log;
+use super::{Command, Queue, Ticket, timing};
+use crate::base::lock::{BACKLOG, MutexGuard};
+use crate::base::workers;
+use crate::device::Launch;
 use crate::profile::{self, Origin};
-use crate::workers;
 
 /// A backlog this large is a full queue, on which enqueueing waits.
 const MAX_BACKLOG_BYTES: usize = 1 << 30;
@@ -45,7 +47,7 @@ pub(super) struct Backlog {
     is_scheduled: bool,
 }
 
-pub(super) type Locked<'a> = MutexGuard<'a, Backlog>;
+pub(super) type Locked<'a> = MutexGuard<'a, Backlog, BACKLOG>;
 
 impl Backlog {
     fn push(&mut self, ticket: Ticket, work: Work, payload: usize) {
@@ -77,6 +79,15 @@ impl Backlog {
 }
 
 impl Queue {
+    #[inline]
+    pub fn launch(self: &Arc<Self>, launch: Launch<'_>) -> Result<()> {
+        if launch.parts().0.info.logs_asserts && self.progress.lock().faults.assert_log.is_none() {
+            let log = Log::new(&self.device)?;
+            self.progress.lock().faults.assert_log.get_or_insert(log);
+        }
+        self.enqueue(Command::Launch(launch)).map(drop)
+    }
+
     /// Adds a command. What it refers to has been checked, and is held until this returns.
     #[inline]
     pub fn enqueue(self: &Arc<Self>, command: Command<'_>) -> Result<Ticket> {
@@ -89,10 +100,10 @@ impl Queue {
             }
         } else {
             self.make_room_for_command()?;
-            let backlog = workers::lock_eagerly(&self.backlog);
+            let backlog = self.backlog.lock_eagerly();
             if backlog.steps.is_empty() || self.is_shared() {
                 let ticket = self.next_ticket(&backlog);
-                self.execute(&command, ticket)?;
+                command.execute(self, ticket)?;
                 self.issue(ticket, backlog, true);
                 return Ok(ticket);
             }
@@ -133,6 +144,22 @@ impl Queue {
         backlog.push(ticket, Work::Host(Some(Box::new(task))), payload);
         self.issue(ticket, backlog, false);
         Ok(ticket)
+    }
+
+    /// Adds a host step that is, or may wait for, a callback.
+    pub fn enqueue_blocker(
+        self: &Arc<Self>,
+        task: impl FnOnce() -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let queue = self.clone();
+        let ticket = self.enqueue_on_host(0, move || {
+            // The task may begin before its ticket has been noted below.
+            let running = queue.completed.load(Ordering::Acquire) + 1;
+            queue.last_blocker.fetch_max(running, Ordering::Release);
+            task()
+        })?;
+        self.last_blocker.fetch_max(ticket, Ordering::Release);
+        Ok(())
     }
 
     /// Runs a command of a synchronous stream on the calling thread, unless there is other work.
@@ -192,7 +219,7 @@ impl Queue {
         // Sequentially consistent for the sake of the busy list.
         self.issued.store(ticket, Ordering::SeqCst);
         drop(backlog);
-        busy::list(self);
+        self.scheduler.busy.list(self);
     }
 
     fn schedule(self: &Arc<Self>, backlog: &mut Backlog, is_command: bool) -> Result<()> {
@@ -200,7 +227,7 @@ impl Queue {
             let queue = self.clone();
             let head_start = (is_command && self.is_synchronous())
                 .then(|| (self.next_ticket(backlog), Instant::now()));
-            workers::run(move || {
+            self.scheduler.workers.run(move || {
                 if let Some((ticket, issued_at)) = head_start {
                     queue.stand_by(ticket, issued_at);
                 }
@@ -243,7 +270,7 @@ impl Queue {
         backlog.has_runner = true;
         while !backlog.steps.is_empty() {
             self.run_step(&mut backlog);
-            MutexGuard::bump(&mut backlog);
+            parking_lot::MutexGuard::bump(backlog.raw());
         }
         backlog.has_runner = false;
     }
@@ -256,11 +283,11 @@ impl Queue {
     fn run_first_step(self: &Arc<Self>, backlog: &mut Locked<'_>) {
         if let Some(Step { ticket, work: Work::Host(task), .. }) = backlog.steps.front_mut() {
             let (ticket, task) = (*ticket, task.take().expect("a step has one runner"));
-            MutexGuard::unlocked(backlog, || self.run_host_step(ticket, task));
+            backlog.unlocked(|| self.run_host_step(ticket, task));
             backlog.pop();
         } else if let Some(Step { ticket, work: Work::Device(command), .. }) = backlog.pop() {
             if self.is_synchronous() {
-                MutexGuard::unlocked(backlog, || {
+                backlog.unlocked(|| {
                     let outcome = self.execute_deferred(&command, ticket);
                     // A kernel must be gone before its module can be reclaimed.
                     drop(command);
@@ -279,7 +306,7 @@ impl Queue {
         let outcome = self.wait_unchecked(ticket - 1).and_then(|()| {
             let run = || workers::catch_panic(task);
             match profile::is_on() {
-                true => self.time_on_host("on the host".into(), serde_json::json!({}), ticket, run),
+                true => timing::host_step(self, ticket, run),
                 false => run(),
             }
         });
@@ -289,6 +316,6 @@ impl Queue {
 
     pub(super) fn execute_deferred(&self, command: &Command<'_>, ticket: Ticket) -> Result<()> {
         self.device.ensure_alive()?;
-        workers::catch_panic(|| self.execute(command, ticket))
+        workers::catch_panic(|| command.execute(self, ticket))
     }
 }

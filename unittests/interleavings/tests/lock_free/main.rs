@@ -1,4 +1,4 @@
-//! The handle table, the symbol index and the busy list, each under thousands of random schedules.
+//! The handle table and the symbol index, each under thousands of random schedules.
 //! Shuttle explores interleavings, not weak memory orderings.
 
 #![allow(dead_code, unused_imports, reason = "the tests use only part of the runtime's modules")]
@@ -14,13 +14,18 @@ macro_rules! thread_local {
     )*};
 }
 
-#[path = "../../../../offload-api/runtime/src/queue/busy.rs"]
-mod busy;
-#[path = "../../../../offload-api/runtime/src/handle/mod.rs"]
+#[path = "../../../../offload-api/runtime/src/base/handle/mod.rs"]
 mod handle;
 #[path = "../../../../offload-api/runtime/src/program/index.rs"]
 mod index;
-mod surroundings;
+
+mod base {
+    pub(crate) use crate::handle;
+}
+
+mod lock {
+    pub type Mutex<T> = std::Mutex<T>;
+}
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -30,15 +35,12 @@ use std::thread;
 use handle::{Kind, Table};
 use offload_abi::SymbolKind;
 use offload_test_support::{Outcome, run, trials};
-use surroundings::{Point, Queue, device, lifecycle};
 
 fn main() -> ExitCode {
     run(trials![
         no_reader_outlasts_its_object,
         one_of_two_removers_wins,
-        closing_takes_all_that_was_inserted,
         a_name_that_was_added_is_found,
-        a_queue_with_work_is_listed,
     ])
 }
 
@@ -51,9 +53,7 @@ fn explore(scenario: fn()) -> Outcome {
 }
 
 fn open_table<T>() -> Arc<Table<T>> {
-    let table = Table::new(Kind::Event);
-    table.open();
-    Arc::new(table)
+    Arc::new(Table::new(Kind::Event))
 }
 
 fn no_reader_outlasts_its_object() -> Outcome {
@@ -88,21 +88,6 @@ fn one_of_two_removers_wins() -> Outcome {
     })
 }
 
-fn closing_takes_all_that_was_inserted() -> Outcome {
-    explore(|| {
-        let table = open_table();
-        let inserters = [(); 2].map(|()| {
-            let table = table.clone();
-            thread::spawn(move || table.insert(Arc::new(())).is_ok())
-        });
-        let taken = table.close().len();
-        assert_eq!(
-            inserters.into_iter().map(|it| usize::from(it.join().unwrap())).sum::<usize>(),
-            taken
-        );
-    })
-}
-
 fn a_name_that_was_added_is_found() -> Outcome {
     explore(|| {
         // The ninth name makes the table grow.
@@ -126,20 +111,5 @@ fn a_name_that_was_added_is_found() -> Outcome {
             shared.1.store(number + 1, SeqCst);
         }
         reader.join().unwrap();
-    })
-}
-
-fn a_queue_with_work_is_listed() -> Outcome {
-    explore(|| {
-        let queue = Arc::new(Queue::default());
-        queue.issue();
-        queue.finish();
-        let tidiers = [(); 2].map(|()| thread::spawn(busy::none));
-        queue.issue();
-        assert!(!busy::none());
-        tidiers.into_iter().for_each(|tidier| _ = tidier.join().unwrap());
-        assert_eq!(busy::queues(|_| true).len(), 1);
-        queue.finish();
-        assert!(busy::none());
     })
 }

@@ -1,15 +1,16 @@
-//! The Host device: LLVM's name for ordinary process memory. It answers queries and runs nothing.
+//! The placeholder, which the API calls the Host device: LLVM's name for ordinary process memory.
+//! It answers queries and runs nothing.
 
 use offload_abi::{DeviceType, PlatformBackend};
 use offload_plugin_sdk::{
     Adapter, Device, DeviceInfo, Error, PlatformInfo, Plugin, Result, bail, error,
 };
 
-pub struct HostPlatform;
+pub struct Placeholder;
 
-struct HostAdapter(DeviceInfo);
+struct PlaceholderAdapter(DeviceInfo);
 
-impl Plugin for HostPlatform {
+impl Plugin for Placeholder {
     fn platform(&self) -> PlatformInfo {
         PlatformInfo {
             name: "Host".into(),
@@ -23,7 +24,7 @@ impl Plugin for HostPlatform {
     /// Placeholders, as in LLVM 22, whose clients expect even the clocks to be above zero.
     fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>> {
         let name = "Virtual Host Device";
-        Ok(vec![Box::new(HostAdapter(DeviceInfo {
+        Ok(vec![Box::new(PlaceholderAdapter(DeviceInfo {
             device_type: DeviceType::HOST,
             name: name.into(),
             product_name: name.into(),
@@ -38,7 +39,7 @@ impl Plugin for HostPlatform {
     }
 }
 
-impl Adapter for HostAdapter {
+impl Adapter for PlaceholderAdapter {
     fn info(&self) -> &DeviceInfo {
         &self.0
     }

@@ -1,7 +1,7 @@
 //! A device's free blocks, kept because drivers take 100 µs and more to allocate or free one.
 //!
 //! A block is here only when no queued work can touch it. Dropping one never calls the driver, so
-//! it may happen under any lock; [`Device::trim`] gives the surplus back later.
+//! it may happen under any lock; the layers above give the surplus back later.
 //!
 //! # Threading
 //! The pool's lock is a leaf.
@@ -9,12 +9,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use offload_plugin_sdk::{Address, DeviceInfo, Errc, MemoryKind, Result};
-use parking_lot::Mutex;
+use offload_plugin_sdk::{Address, MemoryKind, Result};
 
-use super::map;
-use crate::device::{self, Device};
-use crate::reclaim;
+use super::Device;
+use crate::base::lock::Mutex;
 
 /// What every block's address and size are a multiple of.
 pub const ALIGNMENT: usize = 256;
@@ -47,41 +45,26 @@ pub struct Block {
 }
 
 impl Block {
-    /// Takes a block without waiting for queued work.
+    /// A block from the pool, or else from the driver. It never waits for queued work.
     #[inline]
     pub fn take(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Result<Self> {
         device.ensure_alive()?;
-        let capacity = capacity_for(size);
-        let pooled = || device.pool.of(kind).lock().take(capacity);
-        let address = pooled().or_else(|| {
-            reclaim::collect();
-            pooled()
-        });
-        let address = address.map_or_else(|| allocate(device, kind, capacity), Ok)?;
-        Ok(Self { device: device.clone(), kind, address, capacity })
+        Self::pooled(device, kind, size).map_or_else(|| Self::allocate(device, kind, size), Ok)
     }
 
-    /// If memory is exhausted, gives back what is cached, and then what queued work still holds.
-    pub fn take_or_wait(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Result<Self> {
-        let is_exhausted = |taken: &Result<Self>| {
-            taken.as_ref().is_err_and(|error| error.code() == Errc::OUT_OF_RESOURCES)
-        };
-        let release_and_take = || {
-            let can_help = |other: &&Arc<Device>| {
-                (other.handle == device.handle || takes_host_memory(&device.info, kind))
-                    && other.ensure_driver_may_wait().is_ok()
-            };
-            device::all().iter().filter(can_help).for_each(|other| other.release_unused());
-            Self::take(device, kind, size)
-        };
-        let mut taken = Self::take(device, kind, size);
-        if is_exhausted(&taken) {
-            taken = release_and_take();
-        }
-        if is_exhausted(&taken) && reclaim::drain().is_ok() {
-            taken = release_and_take();
-        }
-        taken
+    #[inline]
+    pub fn pooled(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Option<Self> {
+        let capacity = capacity_for(size);
+        let address = device.pool.of(kind).lock().take(capacity)?;
+        Some(Self { device: device.clone(), kind, address, capacity })
+    }
+
+    #[cold]
+    fn allocate(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Result<Self> {
+        let capacity = capacity_for(size);
+        let address = device.call(|driver| driver.allocate(kind, capacity))?;
+        device.map.add_block(address..address + capacity);
+        Ok(Self { device: device.clone(), kind, address, capacity })
     }
 
     pub fn address(&self) -> Address {
@@ -106,42 +89,30 @@ impl Drop for Block {
         let mut free = self.device.pool.of(self.kind).lock();
         free.by_capacity.entry(self.capacity).or_default().push(self.address);
         free.bytes += self.capacity;
-        if free.bytes > cap(&self.device.info, self.kind) {
-            reclaim::note_untidy();
+        if free.bytes > cap(&self.device, self.kind) {
+            self.device.note_surplus();
         }
     }
 }
 
 impl Pool {
-    pub fn has_surplus(&self, info: &DeviceInfo) -> bool {
-        KINDS.into_iter().any(|kind| self.of(kind).lock().bytes > cap(info, kind))
-    }
-
-    pub fn release_surplus(&self, device: &Device) {
+    /// Gives the driver all that is above the cap, or all there is. The largest blocks go first,
+    /// which takes the fewest calls.
+    pub(super) fn shrink(&self, device: &Device, keeps_some: bool) {
+        let Some(driver) = device.opened() else { return };
         for kind in KINDS {
-            self.shrink(device, kind, cap(&device.info, kind));
-        }
-    }
-
-    pub fn release_all(&self, device: &Device) {
-        for kind in KINDS {
-            self.shrink(device, kind, 0);
+            let limit = if keeps_some { cap(device, kind) } else { 0 };
+            let take_surplus = || self.of(kind).lock().take_largest_above(limit);
+            while let Some((address, capacity)) = take_surplus() {
+                device.map.remove(address);
+                // SAFETY: the block is this driver's, and no work uses a pooled block.
+                unsafe { driver.free(kind, address, capacity) };
+            }
         }
     }
 
     fn of(&self, kind: MemoryKind) -> &Mutex<FreeBlocks> {
         &self.0[kind as usize]
-    }
-
-    /// Frees the largest blocks first, which takes the fewest driver calls.
-    fn shrink(&self, device: &Device, kind: MemoryKind, limit: usize) {
-        let Some(driver) = device.opened() else { return };
-        let take_surplus = || self.of(kind).lock().take_largest_above(limit);
-        while let Some((address, capacity)) = take_surplus() {
-            map::remove_block(address);
-            // SAFETY: the block is this driver's, and no work uses a pooled block.
-            unsafe { driver.free(kind, address, capacity) };
-        }
     }
 }
 
@@ -164,27 +135,16 @@ impl FreeBlocks {
     }
 }
 
-pub fn takes_host_memory(info: &DeviceInfo, kind: MemoryKind) -> bool {
-    kind != MemoryKind::Device || info.traits.memory_is_host_memory
-}
-
-fn cap(info: &DeviceInfo, kind: MemoryKind) -> usize {
-    match takes_host_memory(info, kind) {
+fn cap(device: &Device, kind: MemoryKind) -> usize {
+    match device.is_host_memory(kind) {
         true => MAX_HOST_BYTES,
-        false => (info.global_memory / DEVICE_SHARE) as usize,
+        false => (device.info.global_memory / DEVICE_SHARE) as usize,
     }
 }
 
 fn capacity_for(size: usize) -> usize {
     let granule = (1 << size.max(1).ilog2()) / CLASSES_PER_DOUBLING;
     size.next_multiple_of(granule.clamp(ALIGNMENT, MAX_GRANULE))
-}
-
-#[cold]
-fn allocate(device: &Device, kind: MemoryKind, capacity: usize) -> Result<Address> {
-    let address = device.call(|driver| driver.allocate(kind, capacity))?;
-    map::add_block(address..address + capacity);
-    Ok(address)
 }
 
 #[cfg(test)]

@@ -1,18 +1,28 @@
-//! Lets threads read a handle's object without writing to memory that they share.
+//! Lets threads use an object without writing to memory that they share.
 //!
 //! # Ordering
-//! A reader announces the handle in its own record and then checks that the handle is live. A
-//! remover kills the handle and then waits until no record announces it. All four steps are
-//! sequentially consistent, so either the reader sees a dead handle or the remover sees the reader.
-//! Announcements are short, never block and never nest.
+//! A reader announces a name in its own record and then checks that the object is live. A remover
+//! kills the object and then waits until no record announces the name. All four steps are
+//! sequentially consistent, so either the reader sees a dead object or the remover sees the reader.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 
+use offload_plugin_sdk::spin;
+
+/// What is announced. A thread has one announcement of each at a time.
+#[derive(Clone, Copy)]
+pub enum Use {
+    /// Of a handle's slot. It is short, never blocks and never nests.
+    Slot,
+    /// Of the runtime, for a whole call. It may nest, with the same name.
+    Runtime,
+}
+
 /// On a cache line of its own, and of the prefetcher's pair of them.
 #[repr(align(128))]
 struct Record {
-    announced: AtomicUsize,
+    announced: [AtomicUsize; 2],
     taken: AtomicBool,
 }
 
@@ -28,26 +38,31 @@ thread_local! {
 }
 
 #[inline]
-pub fn announce<R>(handle: usize, read: impl FnOnce() -> R) -> R {
-    struct Withdraw(&'static Record);
+pub fn announce<R>(what: Use, name: usize, read: impl FnOnce() -> R) -> R {
+    struct Withdraw(&'static AtomicUsize, usize);
     impl Drop for Withdraw {
         #[inline]
         fn drop(&mut self) {
-            self.0.announced.store(0, Ordering::Release);
+            self.0.store(self.1, Ordering::Release);
         }
     }
 
     let (record, _lease) = OWN.get().map_or_else(first_or_last_use, |record| (record, None));
-    record.announced.store(handle, Ordering::SeqCst);
-    let _withdraw = Withdraw(record);
+    let announced = &record.announced[what as usize];
+    let _withdraw = Withdraw(announced, announced.swap(name, Ordering::SeqCst));
     read()
 }
 
-pub fn wait_for_readers(handle: usize) {
+pub fn is_announcing(what: Use) -> bool {
+    OWN.get().is_some_and(|own| own.announced[what as usize].load(Ordering::Relaxed) != 0)
+}
+
+pub fn wait_for_readers(what: Use, name: usize) {
     fence(Ordering::SeqCst);
-    for (_, record) in &RECORDS {
-        while record.announced.load(Ordering::SeqCst) == handle {
-            std::thread::yield_now();
+    for (_, Record { announced, .. }) in &RECORDS {
+        let is_gone = || (announced[what as usize].load(Ordering::SeqCst) != name).then_some(());
+        while spin::poll_for(spin::BEFORE_SLEEP, is_gone).is_none() {
+            std::thread::sleep(20 * spin::BEFORE_SLEEP);
         }
     }
 }
@@ -72,7 +87,7 @@ impl Lease {
         let mut records = RECORDS.iter().map(|(_, record)| record);
         let unused = records.find(|record| !record.taken.swap(true, Ordering::Acquire));
         Self(unused.unwrap_or_else(|| {
-            let new = Record { announced: AtomicUsize::new(0), taken: AtomicBool::new(true) };
+            let new = Record { announced: Default::default(), taken: AtomicBool::new(true) };
             let index = RECORDS.push(new);
             // Pairs with the remover's fence, so that it finds the new record.
             fence(Ordering::SeqCst);

@@ -19,11 +19,13 @@ struct Leaf<T> {
     values: Vec<T>,
 }
 
-impl<T> Sorted<T> {
-    pub const fn new() -> Self {
+impl<T> Default for Sorted<T> {
+    fn default() -> Self {
         Self { bounds: Vec::new(), leaves: Vec::new() }
     }
+}
 
+impl<T> Sorted<T> {
     #[inline]
     pub fn at_or_before(&self, key: Address) -> Option<(Address, &T)> {
         let (leaf, index) = self.locate(key)?;
@@ -95,7 +97,7 @@ mod tests {
 
     #[test]
     fn it_answers_as_a_b_tree_does_while_it_grows_and_empties() {
-        let (mut sorted, mut tree) = (Sorted::new(), BTreeMap::new());
+        let (mut sorted, mut tree) = (Sorted::default(), BTreeMap::new());
         // Each pass toggles every key once, in its own order.
         for stride in [1, 2999, 7, 1499, 2999, 1] {
             for key in (0..3000).map(|step| step * stride % 3000 * 2) {

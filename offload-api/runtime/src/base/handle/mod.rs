@@ -8,18 +8,19 @@
 //! Look-ups take no lock; see [`hazard`]. A slot's object is written only while its handle is zero
 //! and no reader of the previous handle is left.
 
-mod hazard;
+pub mod hazard;
 
 use std::cell::UnsafeCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offload_plugin_sdk::{Errc, Error, Result, ensure};
-use parking_lot::Mutex;
 
-use crate::lifecycle;
+use super::lock::Mutex;
+use hazard::Use;
 
 const KIND_SHIFT: u32 = 60;
+const INDEX_BITS: u32 = 28;
 const SYMBOL_BITS: u32 = 22;
 const PROGRAM_BITS: u32 = 18;
 pub const MAX_SYMBOLS: usize = 1 << SYMBOL_BITS;
@@ -65,13 +66,33 @@ impl Kind {
             _ if handle == 0 => {
                 return Error::new(Errc::INVALID_NULL_HANDLE, format!("the {noun} is null"));
             }
-            _ if !lifecycle::is_initialized() => return lifecycle::not_initialized(),
             Some(Self::Symbol) if self == Self::Symbol => "its program has been destroyed".into(),
             Some(kind) if kind == self => "it has been destroyed, or predates olShutDown".into(),
             Some(kind) => format!("it is a handle of the type ol_{}_handle_t", kind.describe().0),
             None => "it is no handle at all".to_owned(),
         };
         Error::new(code, format!("{handle:#x} is no live {noun}: {problem}"))
+    }
+}
+
+/// Names the platforms and devices of one runtime, which live as long as it does and so need no table.
+#[derive(Clone, Copy)]
+pub struct Generation(usize);
+
+impl Generation {
+    pub fn next() -> Self {
+        static LAST: AtomicUsize = AtomicUsize::new(0);
+        Self(LAST.fetch_add(1, Ordering::Relaxed))
+    }
+
+    pub fn handle(self, kind: Kind, index: usize) -> usize {
+        kind.tag() | self.0 << INDEX_BITS | index
+    }
+
+    /// Undoes [`Self::handle`]. Of any other value it makes an index that is far too large.
+    #[inline]
+    pub fn index(self, kind: Kind, handle: usize) -> usize {
+        (handle ^ self.handle(kind, 0)).min(1 << INDEX_BITS)
     }
 }
 
@@ -103,55 +124,32 @@ struct Slot<T> {
 // SAFETY: readers share the object, and the module's rules keep writers away from them.
 unsafe impl<T: Send + Sync> Sync for Slot<T> {}
 
-struct Vacancies {
-    /// The next handle of each empty slot.
-    handles: Vec<usize>,
-    open: bool,
-}
-
 pub struct Table<T> {
     kind: Kind,
     index_shift: u32,
     index_mask: usize,
     slots: boxcar::Vec<Slot<T>>,
-    vacancies: Mutex<Vacancies>,
+    /// The next handle of each empty slot.
+    vacancies: Mutex<Vec<usize>>,
 }
 
 impl<T> Table<T> {
     pub const fn new(kind: Kind) -> Self {
         let (index_shift, index_bits) = match kind {
             Kind::Program => (SYMBOL_BITS, PROGRAM_BITS),
-            _ => (0, 28),
+            _ => (0, INDEX_BITS),
         };
-        let vacancies = Mutex::new(Vacancies { handles: Vec::new(), open: false });
+        let vacancies = Mutex::new(Vec::new());
         let index_mask = (1 << index_bits) - 1;
         Self { kind, index_shift, index_mask, slots: boxcar::Vec::new(), vacancies }
     }
 
-    pub fn open(&self) {
-        self.vacancies.lock().open = true;
-    }
-
-    /// Refuses further objects, and takes out those that are there.
-    pub fn close(&self) -> Vec<Arc<T>> {
-        self.vacancies.lock().open = false;
-        self.handles().filter_map(|handle| self.remove(handle).ok()).collect()
-    }
-
     pub fn insert(&self, object: Arc<T>) -> Result<usize> {
-        self.insert_with(|_| object)
-    }
-
-    /// Adds an object that needs to know its own handle.
-    pub fn insert_with(&self, make: impl FnOnce(usize) -> Arc<T>) -> Result<usize> {
         let mut vacancies = self.vacancies.lock();
-        if !vacancies.open {
-            return Err(lifecycle::not_initialized());
-        }
-        let handle = vacancies.handles.pop().map_or_else(|| self.grow(), Ok)?;
+        let handle = vacancies.pop().map_or_else(|| self.grow(), Ok)?;
         let slot = self.slot(handle).expect("a vacancy names a slot");
         // SAFETY: the slot is empty, and its vacancy is this thread's alone.
-        unsafe { *slot.object.get() = Some(make(handle)) };
+        unsafe { *slot.object.get() = Some(object) };
         slot.handle.store(handle, Ordering::Release);
         Ok(handle)
     }
@@ -160,7 +158,7 @@ impl<T> Table<T> {
     #[inline]
     pub fn peek<R>(&self, handle: usize, read: impl FnOnce(&Arc<T>) -> R) -> Option<R> {
         let slot = self.slot(handle)?;
-        hazard::announce(handle, || {
+        hazard::announce(Use::Slot, handle, || {
             if slot.handle.load(Ordering::SeqCst) != handle {
                 return None;
             }
@@ -174,8 +172,12 @@ impl<T> Table<T> {
         self.peek(handle, Arc::clone).ok_or_else(|| self.kind.refuse(handle))
     }
 
-    pub fn all(&self) -> Vec<Arc<T>> {
-        self.handles().filter_map(|handle| self.peek(handle, Arc::clone)).collect()
+    pub fn remove_all(&self) -> Vec<Arc<T>> {
+        let handles = self.slots.iter().map(|(_, slot)| slot.handle.load(Ordering::Acquire));
+        handles
+            .filter(|&handle| handle != 0)
+            .filter_map(|handle| self.remove(handle).ok())
+            .collect()
     }
 
     pub fn remove(&self, handle: usize) -> Result<Arc<T>> {
@@ -183,12 +185,12 @@ impl<T> Table<T> {
             slot.handle.compare_exchange(handle, 0, Ordering::SeqCst, Ordering::Relaxed).is_ok()
         };
         let slot = self.slot(handle).filter(kill).ok_or_else(|| self.kind.refuse(handle))?;
-        hazard::wait_for_readers(handle);
+        hazard::wait_for_readers(Use::Slot, handle);
         // SAFETY: this thread killed the handle, and its readers are gone.
         let object = unsafe { (*slot.object.get()).take() };
         let next = handle + ((self.index_mask + 1) << self.index_shift);
         if Kind::of(next) == Some(self.kind) {
-            self.vacancies.lock().handles.push(next);
+            self.vacancies.lock().push(next);
         }
         Ok(object.expect("a live handle has an object"))
     }
@@ -200,11 +202,6 @@ impl<T> Table<T> {
             return None;
         }
         self.slots.get((handle >> self.index_shift) & self.index_mask)
-    }
-
-    fn handles(&self) -> impl Iterator<Item = usize> {
-        let handles = self.slots.iter().map(|(_, slot)| slot.handle.load(Ordering::Acquire));
-        handles.filter(|&handle| handle != 0)
     }
 
     fn grow(&self) -> Result<usize> {
@@ -219,15 +216,9 @@ impl<T> Table<T> {
 mod tests {
     use super::*;
 
-    fn table(kind: Kind) -> Table<u32> {
-        let table = Table::new(kind);
-        table.open();
-        table
-    }
-
     #[test]
     fn a_slot_is_retired_before_its_generation_wraps() {
-        let table = table(Kind::Program);
+        let table = Table::<u32>::new(Kind::Program);
         let first = table.insert(Arc::new(0)).unwrap();
         let mut previous = first;
         table.remove(first).unwrap();
@@ -244,7 +235,7 @@ mod tests {
 
     #[test]
     fn a_symbol_names_its_program_and_no_other_handle_does() {
-        let table = table(Kind::Program);
+        let table = Table::<u32>::new(Kind::Program);
         let program = table.insert(Arc::new(7)).unwrap();
         assert_eq!(split_symbol(symbol(program, MAX_SYMBOLS - 1)), (program, MAX_SYMBOLS - 1));
         assert!(table.peek(split_symbol(program).0, |_| ()).is_none());
@@ -253,12 +244,13 @@ mod tests {
 
     #[test]
     fn a_reader_sees_its_own_object_or_none() {
-        let table = table(Kind::Event);
+        let table = Table::<u32>::new(Kind::Event);
         let latest = AtomicUsize::new(0);
         std::thread::scope(|scope| {
             let writer = scope.spawn(|| {
-                for _ in 0..20_000 {
-                    let handle = table.insert_with(|handle| Arc::new((handle >> 28) as u32));
+                for round in 0..20_000 {
+                    // Two slots take turns, and each use of one raises its generation.
+                    let handle = table.insert(Arc::new(round / 2));
                     if let old @ 1.. = latest.swap(handle.unwrap(), Ordering::Relaxed) {
                         table.remove(old).unwrap();
                     }

@@ -1,13 +1,67 @@
-//! The info queries of platforms and devices.
+//! Listing platforms and devices, and their info queries.
 
-use offload_abi::{DeviceHandle, DeviceInfo, Dimensions, PlatformHandle, PlatformInfo};
+use offload_abi::{DeviceHandle, DeviceInfo, DeviceType, Dimensions, PlatformHandle, PlatformInfo};
 use offload_plugin_sdk::{Result, error};
 
-use super::discovery::PLATFORMS;
-use crate::value::{Value, unknown_enumerator};
+use super::lifecycle::call;
+use crate::base::value::{Value, unknown_enumerator};
+use crate::device::{Device, Selection};
+
+/// What became of a plugin.
+#[derive(Clone, Debug)]
+pub struct PlatformStatus {
+    /// Its name in `OFFLOAD_PLUGINS`.
+    pub plugin: String,
+    /// Its devices, or why there are none.
+    pub devices: Result<Vec<DeviceHandle>>,
+}
+
+/// Calls `visit` for each device until it returns false.
+pub fn iterate_devices(mut visit: impl FnMut(DeviceHandle) -> bool) {
+    iterate(|device, _, _| visit(device));
+}
+
+/// The same without the CPU device if there is a GPU, since LLVM's clients take whatever is not
+/// Host for one.
+pub fn iterate_devices_gpus_or_cpu(mut visit: impl FnMut(DeviceHandle) -> bool) {
+    let mut has_gpu = false;
+    iterate(|device, device_type, selection| {
+        has_gpu |= device_type == DeviceType::GPU;
+        let is_hidden = has_gpu && device_type == DeviceType::CPU && selection != Selection::Named;
+        is_hidden || visit(device)
+    });
+}
+
+/// The visitor runs between calls, so it may use the whole API.
+fn iterate(mut visit: impl FnMut(DeviceHandle, DeviceType, Selection) -> bool) {
+    let of_source = |index| {
+        call(|runtime| {
+            let Some(source) = runtime.devices.sources.get(index) else { return Ok(None) };
+            let devices = runtime.devices.of_source(index).unwrap_or_default().into_iter();
+            let describe =
+                |it| Ok((it, runtime.devices.get(it)?.info.device_type, source.selection));
+            devices.map(describe).collect::<Result<Vec<_>>>().map(Some)
+        })
+    };
+    let mut devices = (0..).map_while(|index| of_source(index).ok()?).flatten();
+    devices.all(|(device, device_type, selection)| visit(device, device_type, selection));
+}
+
+/// Starts every plugin, and tells what became of it.
+pub fn platform_statuses() -> Vec<PlatformStatus> {
+    let statuses = call(|runtime| {
+        let named = runtime.devices.sources.iter().enumerate().filter(|it| !it.1.name.is_empty());
+        let statuses = named.map(|(index, source)| PlatformStatus {
+            plugin: source.name.clone(),
+            devices: runtime.devices.of_source(index),
+        });
+        Ok(statuses.collect())
+    });
+    statuses.unwrap_or_default()
+}
 
 pub fn get_platform_info(platform: PlatformHandle, property: PlatformInfo) -> Result<Value> {
-    let info = PLATFORMS.get(platform.0)?;
+    let info = call(|runtime| runtime.devices.platform(platform).cloned())?;
     Ok(match property {
         PlatformInfo::NAME => info.name.as_str().into(),
         PlatformInfo::VENDOR_NAME => info.vendor.as_str().into(),
@@ -18,7 +72,10 @@ pub fn get_platform_info(platform: PlatformHandle, property: PlatformInfo) -> Re
 }
 
 pub fn get_device_info(device: DeviceHandle, property: DeviceInfo) -> Result<Value> {
-    let device = super::get(device)?;
+    call(|runtime| describe(runtime.devices.get(device)?, property))
+}
+
+fn describe(device: &Device, property: DeviceInfo) -> Result<Value> {
     let info = &device.info;
     let max_items = |axis: usize| {
         info.max_groups_per_dimension[axis].saturating_mul(info.max_group_size_per_dimension[axis])

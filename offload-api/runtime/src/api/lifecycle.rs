@@ -1,0 +1,196 @@
+//! `olInit` and `olShutDown`, which create and drop the process's [`Runtime`].
+//!
+//! # Threading
+//! A call borrows the runtime under an announcement, which writes nothing that threads share. The
+//! last shutdown turns new calls away and waits for those under way, so it then owns the runtime.
+
+use std::ptr::null_mut;
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+
+use offload_plugin_sdk::{Errc, Error, PlatformBackend, Result, ensure, error};
+use parking_lot::Condvar;
+
+use super::event::EVENTS;
+use super::program::PROGRAMS;
+use super::queue::QUEUES;
+use crate::base::callback::in_callback;
+use crate::base::handle::hazard::{self, Use};
+use crate::base::lock::{LIFECYCLE, Mutex};
+use crate::profile::{self, Location};
+use crate::queue::Queue;
+use crate::runtime::Runtime;
+
+struct State {
+    references: u64,
+    shutting_down: bool,
+}
+
+static STATE: Mutex<State, LIFECYCLE> = Mutex::new(State { references: 0, shutting_down: false });
+static SHUT_DOWN: Condvar = Condvar::new();
+/// From a `Box`, or null while there are no references.
+static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(null_mut());
+/// A child of `fork` has none of the runtime's threads, and drivers do not survive it either.
+static FORKED: AtomicBool = AtomicBool::new(false);
+/// What a call announces.
+const IN_CALL: usize = 1;
+
+/// Lends the runtime to a call.
+#[inline]
+pub(super) fn call<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
+    hazard::announce(Use::Runtime, IN_CALL, || {
+        // SAFETY: it was there after the announcement, so a shutdown waits for this call.
+        work(unsafe { RUNTIME.load(Ordering::SeqCst).as_ref() }.ok_or_else(not_initialized)?)
+    })
+}
+
+/// The same for a call that frees or waits, after which there may be something to release.
+#[inline]
+pub(super) fn call_and_tidy<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
+    call(|runtime| {
+        let outcome = work(runtime);
+        runtime.reclaimer.tidy();
+        outcome
+    })
+}
+
+#[inline]
+pub fn is_initialized() -> bool {
+    !RUNTIME.load(Ordering::Acquire).is_null()
+}
+
+/// Whether this is a child of `fork` whose parent had the library initialised.
+pub fn is_forked() -> bool {
+    FORKED.load(Ordering::Relaxed)
+}
+
+/// What every call but [`init`] checks first.
+#[inline]
+pub fn ensure_initialized() -> Result<()> {
+    if is_initialized() { Ok(()) } else { Err(not_initialized()) }
+}
+
+#[cold]
+fn not_initialized() -> Error {
+    if is_forked() {
+        return error!(UNSUPPORTED, "the library was in use at fork(), so the child cannot use it");
+    }
+    error!(UNINITIALIZED, "olInit has not been called, or olShutDown has undone it")
+}
+
+pub fn init() -> Result<()> {
+    init_only(&[])
+}
+
+/// If this is the first reference and it names back ends, only their devices and Host are listed.
+pub fn init_only(backends: &[PlatformBackend]) -> Result<()> {
+    if is_forked() {
+        return Err(not_initialized());
+    }
+    let mut state = STATE.lock();
+    while state.shutting_down {
+        ensure!(
+            !is_awaited_by_shutdown(),
+            UNSUPPORTED,
+            "a host function cannot call olInit while olShutDown waits for it"
+        );
+        SHUT_DOWN.wait(state.raw());
+    }
+    if state.references == 0 {
+        profile::start()?;
+        watch_the_process();
+        let runtime = Runtime::new(super::plugins::select(backends));
+        RUNTIME.store(Box::into_raw(Box::new(runtime)), Ordering::SeqCst);
+    }
+    state.references += 1;
+    Ok(())
+}
+
+pub fn shut_down() -> Result<()> {
+    if STATE.lock().references == 1 && !is_awaited_by_shutdown() {
+        // While the library is still up, because queued callbacks may call it.
+        call(|runtime| runtime.scheduler.busy.wait_for(|_| true))?;
+    }
+
+    let mut state = STATE.lock();
+    match state.references {
+        0 => return Err(not_initialized()),
+        1 => ensure!(
+            !is_awaited_by_shutdown(),
+            UNSUPPORTED,
+            "a host function cannot make the last olShutDown, which would wait for it"
+        ),
+        _ => {
+            state.references -= 1;
+            return Ok(());
+        }
+    }
+    *state = State { references: 0, shutting_down: true };
+    let runtime = RUNTIME.swap(null_mut(), Ordering::SeqCst);
+    drop(state);
+
+    hazard::wait_for_readers(Use::Runtime, IN_CALL);
+    // SAFETY: the pointer is from a box, and no call borrows it any more.
+    let runtime = std::panic::AssertUnwindSafe(unsafe { Box::from_raw(runtime) });
+    let ended = std::panic::catch_unwind(|| end({ runtime }.0));
+    STATE.lock().shutting_down = false;
+    SHUT_DOWN.notify_all();
+    ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+    Ok(())
+}
+
+fn is_awaited_by_shutdown() -> bool {
+    in_callback() || hazard::is_announcing(Use::Runtime)
+}
+
+/// Destroys what the user has left, and then the runtime.
+fn end(runtime: Box<Runtime>) {
+    EVENTS.remove_all();
+    QUEUES.remove_all().iter().for_each(Queue::abandon);
+    for error in PROGRAMS.remove_all().into_iter().filter_map(|program| program.end().err()) {
+        // No call is left that could return it.
+        eprintln!("offload: {error}");
+    }
+    drop(runtime);
+    profile::flush();
+}
+
+fn watch_the_process() {
+    extern "C" fn in_child() {
+        if !RUNTIME.swap(null_mut(), Ordering::Relaxed).is_null() {
+            FORKED.store(true, Ordering::Relaxed);
+            profile::abandon();
+        }
+    }
+    extern "C" fn at_exit() {
+        if is_initialized() {
+            profile::stop_buffering();
+        }
+    }
+    static WATCHING: Once = Once::new();
+    // SAFETY: the library is never unloaded, and a child of `fork` may touch atomics.
+    WATCHING.call_once(|| unsafe {
+        libc::pthread_atfork(None, None, Some(in_child));
+        libc::atexit(at_exit);
+    });
+}
+
+/// An API call that the profile shows.
+pub struct ProfiledCall(profile::Call);
+
+impl ProfiledCall {
+    #[cold]
+    pub fn begin(name: &'static str, location: Option<Location>) -> Self {
+        Self(profile::Call::begin(name, location))
+    }
+
+    #[cold]
+    pub fn end(self, failure: Option<Errc>) {
+        self.0.end(failure);
+        let written = call(|runtime| {
+            runtime.scheduler.write_profile();
+            Ok(())
+        });
+        written.unwrap_or_else(|_| profile::flush());
+    }
+}

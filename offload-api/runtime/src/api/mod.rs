@@ -1,0 +1,18 @@
+//! The API's functions. They turn handles into objects, and are the only ones that tidy.
+
+mod device;
+mod event;
+mod kernel;
+mod lifecycle;
+mod memory;
+mod plugins;
+mod program;
+mod queue;
+
+pub use device::*;
+pub use event::*;
+pub use kernel::*;
+pub use lifecycle::*;
+pub use memory::*;
+pub use program::*;
+pub use queue::*;

@@ -1,0 +1,10 @@
+//! Building blocks that know nothing of devices or queues.
+
+pub mod callback;
+pub mod handle;
+pub mod lock;
+pub mod rows;
+pub mod sorted;
+mod streaming;
+pub mod value;
+pub mod workers;

@@ -1,0 +1,88 @@
+//! Checking a copy.
+
+use std::sync::Arc;
+
+use offload_plugin_sdk::{Extent, Result, bail, ensure};
+use smallvec::SmallVec;
+
+use super::end::{Argument, End};
+use super::{Op, staging, transfer};
+use crate::device::Device;
+use crate::memory::Memory;
+use crate::queue::{Queue, Scheduler};
+
+pub struct Copy<'a> {
+    /// The device whose queue does it.
+    pub(super) executor: &'a Arc<Device>,
+    /// Destinations and sources, cut so that each is of one kind throughout.
+    parts: SmallVec<[[End; 2]; 1]>,
+}
+
+/// `queue` is the device of the queue, if there is one. An empty copy gives nothing.
+///
+/// # Safety
+/// Memory that neither the runtime nor a driver knows is valid for the rectangle: a source until
+/// the operation has been enqueued, and a destination until it has finished.
+#[inline]
+pub unsafe fn check<'a>(
+    memory: &Memory,
+    queue: Option<&'a Arc<Device>>,
+    [to, from]: [Argument<'a>; 2],
+    extent: Extent,
+) -> Result<Option<Op<'a>>> {
+    let (to_device, from_device) = (to.device, from.device);
+    let executor = match queue {
+        Some(_) if to_device.is_placeholder() && from_device.is_placeholder() => {
+            bail!(INVALID_ARGUMENT, "a copy from Host to Host takes no queue")
+        }
+        Some(device) => device,
+        None if from_device.is_placeholder() => to_device,
+        // One that has a timeline can stage the other's memory without a host step.
+        None if to_device.is_placeholder() || to_device.traits().memory_is_host_memory => {
+            from_device
+        }
+        None => to_device,
+    };
+    ensure!(
+        executor.handle == to_device.handle || executor.handle == from_device.handle,
+        INVALID_DEVICE,
+        "the queue belongs to {executor}, but the copy is from {from_device} to {to_device}"
+    );
+    if extent.width == 0 || extent.height == 0 {
+        return Ok(None);
+    }
+
+    // SAFETY: the caller's promise is the same.
+    let resolve = |end: Argument<'_>| unsafe { end.resolve(memory, extent, executor) };
+    let ((to, to_pins), (from, from_pins)) = (resolve(to)?, resolve(from)?);
+    let mut parts = SmallVec::new();
+    if to_pins.is_empty() && from_pins.is_empty() {
+        parts.push([to, from]);
+    } else {
+        for (outer, to) in to.cut_at(&to_pins) {
+            let inner = from.window(outer).cut_at(&from_pins).into_iter();
+            parts.extend(inner.map(|(inner, from)| [to.window(inner), from]));
+        }
+    }
+    Ok(Some(Op::Copy(Copy { executor, parts })))
+}
+
+impl Copy<'_> {
+    #[inline]
+    pub(super) fn enqueue(&self, queue: &Arc<Queue>, memory: &Memory) -> Result<()> {
+        self.parts.iter().try_for_each(|[to, from]| {
+            if from.is_pageable() && !queue.is_private() {
+                memory.arrivals.wait_for(from.rows.span())?;
+            }
+            let route = transfer::enqueue(queue, to, from)?;
+            if to.is_pageable() && !route.waits && !queue.is_private() {
+                memory.arrivals.note(queue, to.rows.span());
+            }
+            Ok(())
+        })
+    }
+
+    pub(super) fn run_on_host(&self, scheduler: &Scheduler) -> Result<()> {
+        self.parts.iter().try_for_each(|[to, from]| staging::on_host(scheduler, to.rows, from.rows))
+    }
+}
