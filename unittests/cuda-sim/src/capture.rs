@@ -1,10 +1,13 @@
-//! What a graph capture in global mode forbids to all threads. Nothing is recorded.
+//! Graph captures: what they record, and what they forbid.
+//!
+//! A capture is of one stream, so a graph is a list. `CAPTURES` is a leaf among the locks.
 
-use crate::objects::Handle;
+use crate::objects::{Handle, new_handle};
 use crate::status::{Result, Status, require};
+use crate::stream::{Mark, Stream};
 use parking_lot::Mutex;
 use std::cell::Cell;
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 pub const MODE_GLOBAL: u32 = 0;
 pub const MODE_RELAXED: u32 = 2;
@@ -23,19 +26,90 @@ const FORBIDDEN: [&str; 10] = [
     "cuEventElapsedTime",
 ];
 
-/// The capturing streams, and whether each capture is still valid.
-pub static CAPTURES: Mutex<BTreeMap<Handle, bool>> = Mutex::new(BTreeMap::new());
+pub type Graph = Vec<Arc<dyn Fn() -> Result + Send + Sync>>;
+
+struct Capture {
+    id: Handle,
+    stream: Arc<Stream>,
+    mode: u32,
+    thread: libc::pthread_t,
+    /// `None` once the capture is spoilt.
+    graph: Option<Graph>,
+}
+
+static CAPTURES: Mutex<Vec<Capture>> = Mutex::new(Vec::new());
 
 thread_local! {
     pub static THREAD_MODE: Cell<u32> = const { Cell::new(MODE_GLOBAL) };
 }
 
-/// A forbidden call fails, and spoils the captures.
-pub fn check_call(function: &str) -> Result {
+fn this_thread() -> libc::pthread_t {
+    // SAFETY: it has no precondition.
+    unsafe { libc::pthread_self() }
+}
+
+pub fn begin(stream: Arc<Stream>, mode: u32) -> Result {
+    require(state_of(&stream).is_none(), Status::ILLEGAL_STATE)?;
+    let (id, thread, graph) = (new_handle(), this_thread(), Some(Graph::new()));
+    CAPTURES.lock().push(Capture { id, stream, mode, thread, graph });
+    Ok(())
+}
+
+pub fn end(stream: &Arc<Stream>) -> Result<Graph> {
+    let is_it = |capture: &mut Capture| Arc::ptr_eq(&capture.stream, stream);
+    let capture = CAPTURES.lock().extract_if(.., is_it).next().ok_or(Status::ILLEGAL_STATE)?;
+    capture.graph.ok_or(Status::STREAM_CAPTURE_INVALIDATED)
+}
+
+/// The id of a stream's capture, and whether that is still valid.
+pub fn state_of(stream: &Arc<Stream>) -> Option<(Handle, bool)> {
+    let captures = CAPTURES.lock();
+    let capture = captures.iter().find(|capture| Arc::ptr_eq(&capture.stream, stream))?;
+    Some((capture.id, capture.graph.is_some()))
+}
+
+/// Adds work to the stream's graph if it is captured. Otherwise it is enqueued, and has a mark.
+pub fn submit(
+    stream: &Arc<Stream>,
+    work: impl Fn() -> Result + Send + Sync + 'static,
+) -> Result<Option<Mark>> {
+    if let Some(capture) = CAPTURES.lock().iter_mut().find(|it| Arc::ptr_eq(&it.stream, stream)) {
+        capture.graph.as_mut().ok_or(Status::STREAM_CAPTURE_INVALIDATED)?.push(Arc::new(work));
+        return Ok(None);
+    }
+    stream.enqueue(work).map(Some)
+}
+
+/// Fails with `status` if any capture objects, and spoils those that do.
+fn spoil(status: Status, objects: impl Fn(&Capture) -> bool) -> Result {
     let mut captures = CAPTURES.lock();
-    let is_allowed = captures.is_empty()
-        || THREAD_MODE.get() == MODE_RELAXED
-        || !FORBIDDEN.iter().any(|start| function.starts_with(start));
-    require(is_allowed, Status::STREAM_CAPTURE_UNSUPPORTED)
-        .inspect_err(|_| captures.values_mut().for_each(|is_valid| *is_valid = false))
+    let spoilt = captures.iter_mut().filter(|it| objects(it)).map(|it| it.graph = None).count();
+    require(spoilt == 0, status)
+}
+
+/// For a call that a captured stream cannot take.
+pub fn forbid(stream: &Arc<Stream>, status: Status) -> Result {
+    spoil(status, |capture| Arc::ptr_eq(&capture.stream, stream))
+}
+
+/// For a call that no capture in the context survives, whatever the modes.
+pub fn forbid_in(context: Handle) -> Result {
+    spoil(Status::STREAM_CAPTURE_UNSUPPORTED, |capture| capture.stream.owner.context == context)
+}
+
+/// The error for asking about an event that a capture has recorded.
+pub fn refuse_event_of(id: Handle) -> Status {
+    spoil(Status::CAPTURED_EVENT, |capture| capture.id == id).err().unwrap_or(Status::INVALID_VALUE)
+}
+
+/// A potentially unsafe call fails and spoils a capture, unless one of the two modes allows it.
+pub fn check_call(function: &str) -> Result {
+    let mode = THREAD_MODE.get();
+    spoil(Status::STREAM_CAPTURE_UNSUPPORTED, |capture| {
+        let is_restricted = match capture.thread == this_thread() {
+            true => capture.mode != MODE_RELAXED && mode != MODE_RELAXED,
+            false => capture.mode == MODE_GLOBAL && mode == MODE_GLOBAL,
+        };
+        is_restricted && FORBIDDEN.iter().any(|start| function.starts_with(start))
+    })
 }

@@ -1,16 +1,21 @@
 //! Contexts, each thread's stack of them, and waiting for a whole device.
 
-use crate::hardware::{DEVICES, STREAM_BATCH};
+use crate::hardware::{PRINT_BUFFER_BYTES, PRINT_RECORD_BYTES, STREAM_BATCH};
+use crate::locks::{self, Stops};
 use crate::memory::{Kind, Owner, Region};
 use crate::objects::{Handle, OBJECTS};
 use crate::status::{Result, Status};
 use crate::stream::{self, Stream};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 use std::cell::RefCell;
 use std::io::Write;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+/// Indices of [`Context::limits`].
+pub const STACK_LIMIT: usize = 0;
+pub const PRINT_LIMIT: usize = 1;
 
 pub struct Context {
     pub handle: Handle,
@@ -18,9 +23,11 @@ pub struct Context {
     pub default_stream: Arc<Stream>,
     /// The contexts whose device memory kernels may touch.
     pub peers: Mutex<Vec<Handle>>,
-    /// The stack, printf buffer and heap sizes, which are only remembered.
+    /// The stack, printf buffer and heap sizes. The last is only remembered.
     pub limits: Mutex<[usize; 3]>,
     pub output: Mutex<Output>,
+    /// The buffer for printf has been made, and keeps its size.
+    pub has_printed: AtomicBool,
     /// How many streams it can hold before creating one waits for the device.
     pub stream_capacity: AtomicUsize,
     /// What kernels have allocated.
@@ -30,7 +37,8 @@ pub struct Context {
 /// What kernels have written since the last synchronisation.
 #[derive(Default)]
 pub struct Output {
-    pub printed: Vec<u8>,
+    printed: Vec<u8>,
+    records: usize,
     pub assertions: String,
 }
 
@@ -38,9 +46,6 @@ thread_local! {
     // Without a destructor it stays usable from exit handlers.
     pub static STACK: RefCell<ManuallyDrop<Vec<Handle>>> = const { RefCell::new(ManuallyDrop::new(Vec::new())) };
 }
-
-/// Held for writing by a call that waits for the device and stops launches meanwhile.
-static LAUNCH_GATES: [RwLock<()>; DEVICES] = [const { RwLock::new(()) }; DEVICES];
 
 pub fn current_handle() -> Option<Handle> {
     STACK.with_borrow(|stack| stack.last().copied())
@@ -51,17 +56,22 @@ pub fn current() -> Result<Arc<Context>> {
     OBJECTS.lock().contexts.get(&handle).cloned().ok_or(Status::CONTEXT_IS_DESTROYED)
 }
 
-pub fn wait_for_device(device: usize) -> Result {
+fn wait_for_device(device: usize) -> Result {
     stream::tails(|stream| stream.owner.device == device).iter().try_for_each(stream::Mark::wait)
 }
 
-pub fn wait_for_device_blocking_launches(device: usize) -> Result {
-    let _gate = LAUNCH_GATES[device].write();
-    wait_for_device(device)
+/// Also waits for work that is submitted meanwhile.
+pub fn wait_until_idle(device: usize) -> Result {
+    let tails = || stream::tails(|stream| stream.owner.device == device);
+    while let Some(tail) = tails().into_iter().find(|tail| tail.query().is_err()) {
+        tail.wait()?;
+    }
+    Ok(())
 }
 
-pub fn pass_launch_gate(device: usize) {
-    drop(LAUNCH_GATES[device].read());
+/// Waits with the driver's lock held.
+pub fn wait_for_device_exclusively(device: usize) -> Result {
+    locks::while_stopping(device, Stops::CreatingAndSubmitting, || wait_for_device(device))
 }
 
 impl Context {
@@ -71,8 +81,9 @@ impl Context {
             device,
             default_stream: Stream::new(Owner { device, context: handle }, stream::Role::Default),
             peers: Mutex::default(),
-            limits: Mutex::new([1 << 10, 1 << 20, 8 << 20]),
+            limits: Mutex::new([1 << 10, PRINT_BUFFER_BYTES, 8 << 20]),
             output: Mutex::default(),
+            has_printed: false.into(),
             stream_capacity: STREAM_BATCH.into(),
             heap: Mutex::default(),
         })
@@ -83,9 +94,24 @@ impl Context {
     }
 
     pub fn reaches(&self, region: &Region) -> bool {
-        region.kind != Kind::Device
-            || region.owner.context == self.handle
-            || self.peers.lock().contains(&region.owner.context)
+        match region.kind {
+            Kind::Device => {
+                region.owner.context == self.handle
+                    || self.peers.lock().contains(&region.owner.context)
+            }
+            _ => region.alias.get().is_none(),
+        }
+    }
+
+    /// One call of printf. If the buffer is full, nothing tells that the text is lost.
+    pub fn print(&self, text: &[u8]) {
+        self.has_printed.store(true, Ordering::Relaxed);
+        let capacity = self.limits.lock()[PRINT_LIMIT] / PRINT_RECORD_BYTES;
+        let mut output = self.output.lock();
+        if output.records < capacity {
+            output.records += 1;
+            output.printed.extend(text);
+        }
     }
 
     pub fn flush_output(&self) {
@@ -93,7 +119,7 @@ impl Context {
             static mut stdout: *mut libc::FILE;
         }
         let mut output = self.output.lock();
-        let Output { printed, assertions } = std::mem::take(&mut *output);
+        let Output { printed, assertions, .. } = std::mem::take(&mut *output);
         if !printed.is_empty() {
             // SAFETY: the buffer holds that many bytes, and the C library keeps `stdout` valid.
             unsafe {

@@ -2,15 +2,17 @@
 //! calls share.
 
 use crate::status::{self, Result, Status, require};
+use crate::{capture, lifetime, locks};
 use parking_lot::Mutex;
 use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 const FAIL_VARIABLE: &str = "OFFLOAD_CUDA_SIM_FAIL";
 const COUNTS_VARIABLE: &str = "OFFLOAD_CUDA_SIM_COUNTS";
+/// compute-sanitizer sets it, and then reports each failed call.
+const SANITIZER_VARIABLE: &str = "NV_SANITIZER_INJECTION_PORT_BASE";
 
 /// What must hold for a call to be served. Each includes the ones before it.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -21,8 +23,6 @@ pub enum Needs {
     Init,
     NoFault,
 }
-
-pub static IS_INITIALISED: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     pub static IN_CALLBACK: Cell<bool> = const { Cell::new(false) };
@@ -99,20 +99,25 @@ pub fn dispatch(function: &'static str, needs: Needs, body: impl FnOnce() -> Res
             count(function)?;
             require(!IN_CALLBACK.get(), Status::NOT_PERMITTED)?;
         }
-        require(
-            needs < Needs::Init || IS_INITIALISED.load(Ordering::Acquire),
-            Status::NOT_INITIALIZED,
-        )?;
+        lifetime::check_not_shut_down()?;
+        if needs >= Needs::Init {
+            lifetime::check_started()?;
+        }
         if needs == Needs::NoFault {
             status::fault()?;
         }
-        crate::capture::check_call(function)?;
+        capture::check_call(function)?;
+        locks::pass(function);
         body()
     };
-    catch_unwind(AssertUnwindSafe(checked))
-        .unwrap_or(Err(Status::UNKNOWN))
-        .err()
-        .unwrap_or(Status(0))
+    let outcome = catch_unwind(AssertUnwindSafe(checked)).unwrap_or(Err(Status::UNKNOWN));
+    outcome.inspect_err(|&status| report_to_sanitizer(function, status)).err().unwrap_or(Status(0))
+}
+
+fn report_to_sanitizer(function: &str, status: Status) {
+    if status != Status::NOT_READY && std::env::var_os(SANITIZER_VARIABLE).is_some() {
+        eprintln!("========= {function} failed with {}", status.0);
+    }
 }
 
 /// Defines exported functions whose bodies give a [`Result`]. Callers must keep the contracts in

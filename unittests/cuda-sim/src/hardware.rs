@@ -1,5 +1,7 @@
 //! The simulated devices: an H100's limits, with less memory and few multiprocessors.
 
+use std::sync::LazyLock;
+
 pub const DEVICES: usize = 2;
 pub const DRIVER_VERSION: i32 = 12080;
 pub const PTX_VERSION: f64 = 8.7;
@@ -17,6 +19,18 @@ pub const MAX_STACK_BYTES: usize = 512 << 10;
 /// A context makes room for this many streams at a time.
 pub const STREAM_BATCH: usize = 32;
 pub const MAX_PITCH: usize = i32::MAX as usize;
+pub const MAX_CLUSTER: u32 = 16;
+pub const PRINT_BUFFER_BYTES: usize = 8_650_752;
+pub const PRINT_RECORD_BYTES: usize = 256;
+
+/// Memory behaves as under WSL 2.
+pub static IS_WSL: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("OFFLOAD_CUDA_SIM_WSL").is_some());
+
+/// How many hardware queues a context's streams share, if they share any.
+pub static CONNECTIONS: LazyLock<Option<usize>> = LazyLock::new(|| {
+    std::env::var("CUDA_DEVICE_MAX_CONNECTIONS").ok()?.parse().ok().filter(|&count| count > 0)
+});
 
 const RESERVED_SHARED_BYTES: usize = 1 << 10;
 const MULTIPROCESSOR_SHARED_BYTES: usize = MAX_SHARED_BYTES + RESERVED_SHARED_BYTES;
@@ -29,6 +43,15 @@ pub fn groups_per_multiprocessor(threads: u32, shared_bytes: usize) -> u32 {
     (MULTIPROCESSOR_THREADS / threads.next_multiple_of(WARP_SIZE as u32))
         .min(MULTIPROCESSOR_GROUPS)
         .min(by_memory as u32)
+}
+
+/// How many groups a device holds at once. Clusters leave one of its multiprocessors empty.
+pub fn resident_groups(per_multiprocessor: u32, cluster: u32) -> u32 {
+    match cluster {
+        1 => per_multiprocessor * MULTIPROCESSORS,
+        ..=MAX_CLUSTER => per_multiprocessor * (MULTIPROCESSORS - 1) / cluster * cluster,
+        _ => 0,
+    }
 }
 
 pub fn pci_bus(device: usize) -> u32 {
@@ -60,9 +83,11 @@ pub fn attribute(device: usize, attribute: u32) -> Option<u32> {
         97 => MAX_SHARED_BYTES as u32,
         106 => MULTIPROCESSOR_GROUPS,
         111 => RESERVED_SHARED_BYTES as u32,
+        // Concurrent access to managed memory, and one address for registered memory.
+        89 | 91 => (!*IS_WSL).into(),
         // Overlapped copies and kernels, mapped and registered host memory, unified addresses,
         // caches, managed memory, preemption, cooperative launches and waits on values.
-        15 | 19 | 31 | 41 | 79 | 80 | 83 | 89..=91 | 95 | 99 | 113 | 123 => 1,
+        15 | 19 | 31 | 41 | 79 | 80 | 83 | 90 | 95 | 99 | 113 | 123 => 1,
         14..=135 => 0,
         _ => return None,
     })

@@ -9,6 +9,8 @@ mod context;
 mod dispatch;
 mod hardware;
 mod image;
+mod lifetime;
+mod locks;
 mod memory;
 mod objects;
 mod ptx;

@@ -3,13 +3,13 @@
 //! A range is listed for as long as its [`Region`] lives: queued work holds the regions that it
 //! touches.
 
-use crate::hardware::{DEVICES, MEMORY_BYTES};
+use crate::hardware::{DEVICES, IS_WSL, MEMORY_BYTES};
 use crate::status::{Result, Status, require, require_valid};
 use parking_lot::RwLock;
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 
 /// What memory holds before it is written, so that nothing passes by relying on zeros.
 pub const POISON: u8 = 0xcd;
@@ -41,6 +41,8 @@ pub struct Region {
     /// touch.
     backing: usize,
     is_listed: AtomicBool,
+    /// Under WSL, where kernels reach a registered range.
+    pub alias: OnceLock<Arc<Region>>,
 }
 
 /// The end of each range, by its start.
@@ -73,7 +75,7 @@ fn map(size: usize, protection: i32) -> Result<usize> {
 
 /// Whether the process may read, and if asked write, all of a range.
 fn is_accessible(mut start: u64, end: u64, must_be_writable: bool) -> bool {
-    let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
+    let maps = std::fs::read("/proc/thread-self/maps").unwrap_or_default();
     for line in String::from_utf8_lossy(&maps).lines() {
         let mut fields = line.split(['-', ' ']);
         let mut bound =
@@ -109,6 +111,7 @@ impl Region {
             id,
             backing,
             is_listed: AtomicBool::new(true),
+            alias: OnceLock::new(),
         });
         ranges.insert(address, (address + size as u64, Arc::downgrade(&region)));
         region
@@ -128,6 +131,9 @@ impl Region {
                 Box::into_raw(vec![0u64; size.div_ceil(8)].into_boxed_slice()).cast::<u8>()
                     as usize,
             )
+        } else if kind == Kind::Managed && *IS_WSL {
+            // As if a kernel were always running.
+            (map(size, libc::PROT_NONE)?, map(size, libc::PROT_READ | libc::PROT_WRITE)?)
         } else {
             map(size, libc::PROT_READ | libc::PROT_WRITE).map(|address| (address, address))?
         };
@@ -161,14 +167,22 @@ impl Region {
                 Status::INVALID_VALUE
             });
         }
-        Ok(Self::list(
-            &mut ranges,
-            Kind::Registered { is_read_only },
-            address as usize,
-            address as usize,
-            size,
-            owner,
-        ))
+        let (kind, backing) = (Kind::Registered { is_read_only }, address as usize);
+        let alias = IS_WSL.then(|| map(size, libc::PROT_NONE)).transpose()?;
+        let region = Self::list(&mut ranges, kind, backing, backing, size, owner);
+        if let Some(alias) = alias {
+            region.alias.get_or_init(|| Self::list(&mut ranges, kind, alias, backing, size, owner));
+        }
+        Ok(region)
+    }
+
+    /// The address at which kernels reach one of its bytes.
+    pub fn for_device(&self, address: u64) -> u64 {
+        self.alias.get().map_or(address, |alias| alias.address + (address - self.address))
+    }
+
+    pub fn is_hidden_from_host(&self) -> bool {
+        self.address as usize != self.backing
     }
 
     /// Makes the range unknown at once, even if another device's work still holds the region.
@@ -218,8 +232,12 @@ impl Drop for Region {
                 ))
             });
         }
-        if !matches!(self.kind, Kind::Registered { .. }) {
-            // SAFETY: `allocate` made this mapping, and no queued work holds it.
+        if self.kind == Kind::Managed && self.is_hidden_from_host() {
+            // SAFETY: as below.
+            unsafe { libc::munmap(self.backing as *mut _, self.size + GUARD_BYTES) };
+        }
+        if self.is_hidden_from_host() || !matches!(self.kind, Kind::Registered { .. }) {
+            // SAFETY: this module made this mapping, and no queued work holds it.
             unsafe { libc::munmap(self.address as *mut _, self.size + GUARD_BYTES) };
         }
     }

@@ -3,15 +3,16 @@
 //!
 //! One lock guards the tables. Nobody waits for work while holding it.
 
+use crate::capture::Graph;
 use crate::context::Context;
-use crate::hardware::DEVICES;
+use crate::hardware::{self, DEVICES};
 use crate::memory::{Owner, Region};
 use crate::ptx::{Kernel, Program};
 use crate::status::{Result, Status};
 use crate::stream::{Mark, Stream};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Instant;
 
@@ -23,6 +24,8 @@ pub struct Event {
     pub has_timing: bool,
     /// The latest record, and when the stream reached it.
     pub record: Option<(Mark, Arc<OnceLock<Instant>>)>,
+    /// The id of the capture that took the latest record instead.
+    pub capture: Option<Handle>,
 }
 
 pub struct Module {
@@ -37,11 +40,19 @@ pub struct Function {
     pub program: Arc<Program>,
     pub index: usize,
     pub max_dynamic_shared: AtomicUsize,
+    pub allows_large_clusters: AtomicBool,
 }
 
 impl Function {
     pub fn kernel(&self) -> &Kernel {
         &self.program.kernels[self.index]
+    }
+
+    /// How many of its groups a device holds at once, given how many a multiprocessor does.
+    pub fn resident_groups(&self, per_multiprocessor: u32) -> u32 {
+        let cluster = self.kernel().cluster_size.map_or(1, |size| size.iter().product());
+        let is_allowed = cluster <= 8 || self.allows_large_clusters.load(Ordering::Relaxed);
+        if is_allowed { hardware::resident_groups(per_multiprocessor, cluster) } else { 0 }
     }
 }
 
@@ -66,6 +77,8 @@ pub struct Objects {
     pub events: BTreeMap<Handle, Event>,
     pub modules: BTreeMap<Handle, Arc<Module>>,
     pub functions: BTreeMap<Handle, Arc<Function>>,
+    /// Instantiated or not.
+    pub graphs: BTreeMap<Handle, Graph>,
     /// Allocations and registrations, by address.
     pub regions: BTreeMap<u64, Arc<Region>>,
 }

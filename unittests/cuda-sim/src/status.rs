@@ -41,6 +41,7 @@ statuses! {
     INVALID_PTX = 218, c"a PTX JIT compilation failed";
     UNSUPPORTED_PTX_VERSION = 222, c"the provided PTX was compiled with an unsupported toolchain.";
     INVALID_HANDLE = 400, c"invalid resource handle";
+    ILLEGAL_STATE = 401, c"the operation cannot be performed in the present state";
     NOT_FOUND = 500, c"named symbol not found";
     NOT_READY = 600, c"device not ready";
     ILLEGAL_ADDRESS = 700, c"an illegal memory access was encountered";
@@ -58,6 +59,9 @@ statuses! {
     SYSTEM_DRIVER_MISMATCH = 803, c"system has unsupported display driver / cuda driver combination";
     STREAM_CAPTURE_UNSUPPORTED = 900, c"operation not permitted when stream is capturing";
     STREAM_CAPTURE_INVALIDATED = 901, c"operation failed due to a previous error during capture";
+    STREAM_CAPTURE_ISOLATION = 905, c"dependency created on uncaptured work in another stream";
+    CAPTURED_EVENT = 907, c"operation not permitted on an event last recorded in a capturing stream";
+    INVALID_CLUSTER_SIZE = 912, c"a kernel launch error has occurred due to cluster misconfiguration";
     UNKNOWN = 999, c"unknown error";
 }
 

@@ -1,15 +1,21 @@
 //! Streams. Each runs its operations in order on a thread of its own, which starts with the first
 //! one.
 //!
-//! A stream's lock is never held while taking another. An operation's resources are dropped before
+//! Streams may share a hardware queue. An operation then starts only once the one that was
+//! submitted to that queue before it has started.
+//!
+//! A stream's lock is never held while taking another stream's. An operation's resources are dropped before
 //! it counts as complete. After a fault, operations are skipped and every wait returns the fault.
 
+use crate::hardware::CONNECTIONS;
+use crate::lifetime;
+use crate::locks::{self, Stops};
 use crate::memory::Owner;
 use crate::status::{self, Result, Status};
 use parking_lot::{Condvar, Mutex};
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 const CAPACITY: u64 = 1024;
@@ -17,6 +23,11 @@ const CAPACITY: u64 = 1024;
 const START_DELAY: Duration = Duration::from_micros(20);
 
 type Operation = Box<dyn FnOnce() -> Result + Send>;
+
+/// Set when an operation starts.
+type Start = Arc<OnceLock<()>>;
+/// The start of the last operation that was submitted to a hardware queue.
+type Connection = Arc<Mutex<Option<Start>>>;
 
 /// A context's default stream and its blocking streams wait for each other.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,9 +37,16 @@ pub enum Role {
     NonBlocking,
 }
 
+/// An operation's place in its hardware queue.
+#[derive(Default)]
+struct Turn {
+    previous: Option<Start>,
+    own: Option<Start>,
+}
+
 #[derive(Default)]
 struct Queue {
-    pending: VecDeque<(Vec<Mark>, Operation)>,
+    pending: VecDeque<(Vec<Mark>, Turn, Operation)>,
     submitted: u64,
     completed: u64,
     has_thread: bool,
@@ -38,6 +56,7 @@ struct Queue {
 pub struct Stream {
     pub owner: Owner,
     pub role: Role,
+    connection: Option<Connection>,
     queue: Mutex<Queue>,
     on_submit: Condvar,
     on_complete: Condvar,
@@ -54,6 +73,27 @@ static STREAMS: Mutex<Vec<Weak<Stream>>> = Mutex::new(Vec::new());
 pub fn tails(is_chosen: impl Fn(&Stream) -> bool) -> Vec<Mark> {
     let streams: Vec<_> = STREAMS.lock().iter().filter_map(Weak::upgrade).collect();
     streams.iter().filter(|stream| is_chosen(stream)).map(Stream::tail).collect()
+}
+
+/// A device deals its hardware queues out to new streams in turn.
+fn next_connection(device: usize) -> Option<Connection> {
+    static DEALT: Mutex<BTreeMap<usize, VecDeque<Connection>>> = Mutex::new(BTreeMap::new());
+    let (count, mut dealt) = ((*CONNECTIONS)?, DEALT.lock());
+    let all = dealt.entry(device).or_insert_with(|| (0..count).map(|_| Arc::default()).collect());
+    all.rotate_left(1);
+    all.back().cloned()
+}
+
+impl Turn {
+    fn next_of(connection: &Connection) -> Self {
+        let own = Start::default();
+        Self { previous: connection.lock().replace(own.clone()), own: Some(own) }
+    }
+
+    fn take(self) {
+        self.previous.inspect(|start| *start.wait());
+        self.own.inspect(|start| *start.get_or_init(|| ()));
+    }
 }
 
 impl Mark {
@@ -74,8 +114,14 @@ impl Mark {
 impl Stream {
     pub fn new(owner: Owner, role: Role) -> Arc<Self> {
         let (on_submit, on_complete) = Default::default();
-        let stream =
-            Arc::new(Self { owner, role, queue: Mutex::default(), on_submit, on_complete });
+        let stream = Arc::new(Self {
+            owner,
+            role,
+            connection: next_connection(owner.device),
+            queue: Mutex::default(),
+            on_submit,
+            on_complete,
+        });
         let mut streams = STREAMS.lock();
         streams.retain(|stream| stream.strong_count() > 0);
         streams.push(Arc::downgrade(&stream));
@@ -103,23 +149,36 @@ impl Stream {
     ) -> Result<Mark> {
         let dependencies = self.implicit_dependencies();
         let mut queue = self.queue.lock();
-        self.on_complete.wait_while(&mut queue, |queue| {
+        let is_full = |queue: &mut Queue| {
             queue.submitted - queue.completed >= CAPACITY && status::fault().is_ok()
-        });
+        };
+        if is_full(&mut queue) {
+            let wait = || self.on_complete.wait_while(&mut queue, is_full);
+            locks::while_stopping(self.owner.device, Stops::Creating, wait);
+        }
         status::fault()?;
         status::require(!queue.is_closed, Status::INVALID_HANDLE)?;
         if !queue.has_thread {
             let stream = self.clone();
-            std::thread::Builder::new()
-                .name("cuda-sim stream".into())
-                .spawn(move || stream.work())
+            let builder = std::thread::Builder::new().name("cuda-sim stream".into());
+            lifetime::without_signals(|| builder.spawn(move || stream.work()))
                 .map_err(|_| Status::OUT_OF_MEMORY)?;
             queue.has_thread = true;
         }
-        queue.pending.push_back((dependencies, Box::new(operation)));
+        let turn = self.connection.as_ref().map(Turn::next_of).unwrap_or_default();
+        queue.pending.push_back((dependencies, turn, Box::new(operation)));
         queue.submitted += 1;
         self.on_submit.notify_one();
         Ok(Mark(self.clone(), queue.submitted))
+    }
+
+    /// Enqueues an operation that only waits, which holds up the whole hardware queue.
+    pub fn enqueue_wait(
+        self: &Arc<Self>,
+        wait: impl FnOnce() -> Result + Send + 'static,
+    ) -> Result {
+        self.enqueue(wait)?;
+        self.connection.as_ref().map_or(Ok(()), |_| self.enqueue(|| Ok(())).map(drop))
     }
 
     /// Lets the thread end once the work is done.
@@ -138,7 +197,8 @@ impl Stream {
             if next.is_none() {
                 return;
             }
-            while let Some((dependencies, operation)) = next {
+            while let Some((dependencies, turn, operation)) = next {
+                turn.take();
                 let run = || {
                     dependencies
                         .iter()

@@ -1,11 +1,14 @@
 //! Primary and created contexts, and the calling thread's stack of them.
 
 use super::{Device, Out};
-use crate::context::{self, Context, STACK};
+use crate::context::{self, Context, PRINT_LIMIT, STACK};
 use crate::dispatch::entry_points;
 use crate::objects::{Handle, OBJECTS, new_handle};
 use crate::status::{Result, Status, require, require_valid};
 use crate::stream::{self, Mark};
+use crate::{capture, lifetime};
+use std::sync::Once;
+use std::sync::atomic::Ordering;
 
 fn wait_for(context: Handle) -> Result {
     stream::tails(|stream| stream.owner.context == context).iter().try_for_each(Mark::wait)
@@ -88,6 +91,7 @@ entry_points! { Init:
 
     fn cuCtxSynchronize() {
         let context = context::current()?;
+        capture::forbid_in(context.handle)?;
         let result = wait_for(context.handle);
         context.flush_output();
         result
@@ -96,6 +100,8 @@ entry_points! { Init:
 
 entry_points! { NoFault:
     fn cuDevicePrimaryCtxRetain(out: Out<Handle>, device: Device) {
+        static THREAD: Once = Once::new();
+        THREAD.call_once(|| lifetime::start_thread("cuda-sim events"));
         let (device, mut objects) = (device.index()?, OBJECTS.lock());
         let handle = objects.primaries[device].handle;
         out.set(handle)?;
@@ -134,11 +140,9 @@ entry_points! { NoFault:
     }
 
     fn cuCtxSetLimit(limit: u32, value: usize) {
-        *context::current()?
-            .limits
-            .lock()
-            .get_mut(limit as usize)
-            .ok_or(Status::UNSUPPORTED_LIMIT)? = value;
+        let (context, limit) = (context::current()?, limit as usize);
+        require_valid(limit != PRINT_LIMIT || !context.has_printed.load(Ordering::Relaxed))?;
+        *context.limits.lock().get_mut(limit).ok_or(Status::UNSUPPORTED_LIMIT)? = value;
         Ok(())
     }
 }

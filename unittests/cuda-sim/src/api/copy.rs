@@ -2,10 +2,11 @@
 
 use super::{LEGACY_STREAM, current_stream};
 use crate::dispatch::entry_points;
+use crate::locks::{self, Stops};
 use crate::memory::{self, Region};
 use crate::objects::{Handle, OBJECTS};
 use crate::status::{Result, Status, require, require_valid};
-use crate::{context, hardware};
+use crate::{capture, context, hardware};
 use std::sync::Arc;
 
 /// A larger upload from pageable memory waits for its stream.
@@ -61,7 +62,7 @@ impl Rows {
         require_valid(height == 1 || pitch >= width)?;
         let region = memory::find(address);
         let start = match (&region, memory_type) {
-            (Some(region), HOST) if region.kind == memory::Kind::Device => None,
+            (Some(region), HOST) if region.is_hidden_from_host() => None,
             (Some(region), HOST | DEVICE | UNIFIED) => {
                 region.backing(address, span).map(|backing| backing as usize)
             }
@@ -105,6 +106,14 @@ impl Rows {
 fn copy_rows(destination: Rows, source: Rows, stream: Handle, must_wait: bool) -> Result {
     let stream = current_stream(stream)?;
     require_valid(!destination.region.as_ref().is_some_and(|region| region.is_read_only()))?;
+    if capture::state_of(&stream).is_some() {
+        let replay = move || {
+            // SAFETY: both have the same shape. Whoever launches the graph vouches for pageable rows.
+            unsafe { destination.write(source.pointers().map(<*mut u8>::cast_const)) };
+            Ok(())
+        };
+        return capture::submit(&stream, replay).map(drop);
+    }
     let (width, is_upload) =
         (source.width, source.region.is_none() && !destination.is_host_memory());
     if is_upload && !must_wait && width * source.height <= STAGING_BYTES {
@@ -134,7 +143,11 @@ fn copy_rows(destination: Rows, source: Rows, stream: Handle, must_wait: bool) -
         }
         Ok(())
     })?;
-    if must_wait { mark.wait().inspect_err(|_| *rows.lock() = None) } else { Ok(()) }
+    if !must_wait {
+        return Ok(());
+    }
+    locks::while_stopping(stream.owner.device, Stops::Creating, || mark.wait())
+        .inspect_err(|_| *rows.lock() = None)
 }
 
 /// Each end is an address and its memory type. Without a stream the copy is synchronous.
@@ -160,7 +173,7 @@ fn copy(
 }
 
 /// `width` counts values.
-fn set<T: Copy + Send + 'static>(
+fn set<T: Copy + Send + Sync + 'static>(
     address: u64,
     pitch: usize,
     value: T,
@@ -188,7 +201,7 @@ fn set<T: Copy + Send + 'static>(
         }
         Ok(())
     };
-    stream.enqueue(fill).map(drop)
+    capture::submit(&stream, fill).map(drop)
 }
 
 entry_points! { NoFault:

@@ -1,13 +1,12 @@
 //! Initialisation, error texts, device queries and the leak report.
 
 use super::{Device, Out, write_text};
-use crate::dispatch::{IS_INITIALISED, entry_points};
+use crate::dispatch::entry_points;
 use crate::memory::Kind;
 use crate::objects::OBJECTS;
 use crate::status::{Result, Status, require_valid};
-use crate::{LiveObjects, hardware};
+use crate::{LiveObjects, hardware, lifetime};
 use std::ffi::c_char;
-use std::sync::atomic::Ordering;
 
 fn uuid(device: Device) -> Result<[u8; 16]> {
     let mut uuid = *b"offload-cudasim0";
@@ -29,7 +28,7 @@ entry_points! { Nothing:
 
 entry_points! { ClientThread:
     fn cuInit(flags: u32) {
-        require_valid(flags == 0).map(|()| IS_INITIALISED.store(true, Ordering::Release))
+        require_valid(flags == 0).map(|()| lifetime::start())
     }
 
     fn cuDriverGetVersion(version: Out<i32>) {

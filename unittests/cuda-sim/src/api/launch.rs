@@ -2,11 +2,12 @@
 
 use super::current_stream;
 use super::module::current_function;
+use crate::context::STACK_LIMIT;
 use crate::dispatch::{IN_CALLBACK, entry_points};
 use crate::objects::Handle;
 use crate::ptx::{Kernel, Launch};
 use crate::status::{self, Result, Status, require, require_valid};
-use crate::{context, hardware};
+use crate::{capture, context, hardware};
 use parking_lot::Mutex;
 use std::sync::atomic::Ordering;
 
@@ -107,12 +108,16 @@ fn launch(function: Handle, shape: Shape, stream: Handle, arguments: Arguments) 
         launch.dynamic_shared_size <= function.max_dynamic_shared.load(Ordering::Relaxed),
     )?;
     let groups: usize = grid_size.iter().map(|&extent| extent as usize).product();
-    require(
-        !is_cooperative || groups <= launch.resident_groups(),
-        Status::COOPERATIVE_LAUNCH_TOO_LARGE,
-    )?;
-    context::pass_launch_gate(function.owner.device);
-    stream.enqueue(move || launch.run()).map(drop)
+    let per_multiprocessor = launch.resident_groups() as u32 / hardware::MULTIPROCESSORS;
+    let resident = function.resident_groups(per_multiprocessor) as usize;
+    require(kernel.fits_clusters(grid_size) && resident > 0, Status::INVALID_CLUSTER_SIZE)?;
+    require(!is_cooperative || groups <= resident, Status::COOPERATIVE_LAUNCH_TOO_LARGE)?;
+    if kernel.local_size > launch.context.limits.lock()[STACK_LIMIT] {
+        context::wait_for_device_exclusively(function.owner.device)?;
+        let stack = &mut launch.context.limits.lock()[STACK_LIMIT];
+        *stack = kernel.local_size.max(*stack);
+    }
+    capture::submit(&stream, move || launch.run()).map(drop)
 }
 
 /// Runs client code while no other stream does, and bars it from the driver.
@@ -191,7 +196,7 @@ entry_points! { NoFault:
             run_callback(|| status::fault().map_or((), |()| function(data)));
             Ok(())
         };
-        stream.enqueue(call).map(drop)
+        capture::submit(&stream, call).map(drop)
     }
 
     fn cuStreamAddCallback(
@@ -202,6 +207,7 @@ entry_points! { NoFault:
     ) {
         let (stream, function) = (current_stream(handle)?, function.ok_or(Status::INVALID_VALUE)?);
         require_valid(flags == 0)?;
+        capture::forbid(&stream, Status::STREAM_CAPTURE_UNSUPPORTED)?;
         let callback = Callback { function, stream: handle, data };
         let call = move || {
             drop(callback);

@@ -5,7 +5,7 @@ use crate::dispatch::entry_points;
 use crate::memory::{self, Kind, Region};
 use crate::objects::{Handle, OBJECTS};
 use crate::status::{Result, Status, require, require_valid};
-use crate::{context, hardware};
+use crate::{capture, context, hardware};
 use std::sync::Arc;
 
 const REGISTER_READ_ONLY: u32 = 8;
@@ -32,9 +32,19 @@ fn take(address: u64, is_right_kind: fn(Kind) -> bool, unknown: Status) -> Resul
 
 fn release(address: u64, is_right_kind: fn(Kind) -> bool, unknown: Status) -> Result {
     let region = take(address, is_right_kind, unknown)?;
-    let waited = context::wait_for_device_blocking_launches(region.owner.device);
+    let waited = context::wait_for_device_exclusively(region.owner.device);
+    context::current()?.flush_output();
     region.unlist();
     waited
+}
+
+/// What the current context may do with a region.
+fn access_flags(region: &Region) -> u64 {
+    match context::current() {
+        Ok(context) if region.kind == Kind::Device && !context.reaches(region) => 0,
+        _ if region.is_read_only() => 1,
+        _ => 3,
+    }
 }
 
 /// Writes a `CUpointer_attribute`. Memory that the driver does not know has null values.
@@ -45,15 +55,15 @@ fn write_attribute(data: *mut u8, attribute: u32, address: u64, region: Option<&
     match attribute {
         1 => wide(value(&|region| region.owner.context as u64)),
         2 => narrow(value(&|region| if region.is_pinned() { 1 } else { 2 })), // memory type
-        3 => wide(value(&|_| address)),                                       // device pointer
+        3 => wide(value(&|region| region.for_device(address))),               // device pointer
         4 => wide(value(&|region| if region.kind == Kind::Device { 0 } else { address })), // host pointer
         7 => wide(value(&|region| region.id)),
         8 => narrow(value(&|region| (region.kind == Kind::Managed).into())),
         9 => narrow(region.map_or(NO_DEVICE as u64, |region| region.owner.device as u64)),
         11 => wide(value(&|region| region.address)),
         12 => wide(value(&|region| region.size as u64)),
-        13 => narrow(value(&|_| 1)), // mapped
-        16 => narrow(value(&|region| if region.is_read_only() { 1 } else { 3 })), // access flags
+        13 => narrow(value(&|_| 1)),        // mapped
+        16 => narrow(value(&access_flags)), // access flags
         _ => Err(Status::INVALID_VALUE),
     }
 }
@@ -137,15 +147,15 @@ entry_points! { NoFault:
 
     fn cuMemHostGetDevicePointer_v2(out: Out<u64>, address: u64, flags: u32) {
         context::current()?;
-        require_valid(
-            flags == 0 && memory::find(address).is_some_and(|region| region.is_pinned()),
-        )?;
-        out.set(address)
+        let region = memory::find(address).filter(|region| flags == 0 && region.is_pinned());
+        out.set(region.ok_or(Status::INVALID_VALUE)?.for_device(address))
     }
 
     fn cuMemPrefetchAsync(address: u64, size: usize, device: Device, stream: Handle) {
         let stream = current_stream(stream)?;
-        require(device.0 == CPU || device.index().is_ok(), Status::INVALID_DEVICE)?;
+        capture::forbid(&stream, Status::STREAM_CAPTURE_UNSUPPORTED)?;
+        let is_known = device.0 == CPU || device.index().is_ok();
+        require(is_known && !*hardware::IS_WSL, Status::INVALID_DEVICE)?;
         let region = memory::find(address).filter(|region| region.kind == Kind::Managed);
         require_valid(
             size > 0 && region.is_some_and(|region| region.backing(address, size).is_some()),

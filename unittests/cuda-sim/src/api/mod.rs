@@ -9,7 +9,6 @@ mod memory;
 mod module;
 mod stream;
 
-use crate::capture::CAPTURES;
 use crate::hardware::DEVICES;
 use crate::objects::{Handle, lookup};
 use crate::status::{Result, Status, require, require_valid};
@@ -87,7 +86,6 @@ fn any_stream(handle: Handle) -> Result<Arc<Stream>> {
     if handle <= LEGACY_STREAM {
         return Ok(crate::context::current()?.default_stream.clone());
     }
-    require(!CAPTURES.lock().contains_key(&handle), Status::NOT_SUPPORTED)?;
     lookup(|objects| &objects.streams, handle)
 }
 

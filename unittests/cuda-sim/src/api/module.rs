@@ -5,16 +5,25 @@ use crate::dispatch::entry_points;
 use crate::memory::Owner;
 use crate::objects::{Function, Handle, Module, OBJECTS, lookup, new_handle};
 use crate::status::{Result, Status, require, require_valid};
-use crate::{context, hardware, image, ptx};
+use crate::{context, hardware, image, lifetime, ptx};
 use std::ffi::c_char;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Once};
 
 /// The `CUjit_option`s that hold the logs' buffers. Each one's size is the next option.
 const INFO_LOG: u32 = 3;
 const ERROR_LOG: u32 = 5;
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const SHARED_CARVEOUT: u32 = 9;
+const LARGE_CLUSTERS: u32 = 14;
+
+/// The start of `CUlaunchConfig`.
+#[repr(C)]
+struct LaunchConfig {
+    grid_size: [u32; 3],
+    group_size: [u32; 3],
+    dynamic_shared: u32,
+}
 
 fn check_current(owner: Owner) -> Result {
     require(context::current()?.handle == owner.context, Status::INVALID_HANDLE)
@@ -54,6 +63,8 @@ unsafe fn load(
     options: &[u32],
     values: &mut [usize],
 ) -> Result {
+    static COMPILER: Once = Once::new();
+    COMPILER.call_once(|| lifetime::start_thread("cuda-sim jit"));
     let owner = context::current()?.owner();
     out.check().and(require_valid(!image.is_null()))?;
     // SAFETY: the caller vouches for the image.
@@ -70,13 +81,19 @@ unsafe fn load(
         }
     }
     let program = Arc::new(program.map_err(|error| error.status)?);
-    context::wait_for_device_blocking_launches(owner.device)?;
+    context::wait_for_device_exclusively(owner.device)?;
     let (handle, mut objects) = (new_handle(), OBJECTS.lock());
     let functions: Vec<Handle> = program.kernels.iter().map(|_| new_handle()).collect();
     for (index, (kernel, &handle)) in program.kernels.iter().zip(&functions).enumerate() {
         let max_dynamic_shared =
             (hardware::DEFAULT_SHARED_BYTES - kernel.static_shared_size).into();
-        let function = Function { owner, program: program.clone(), index, max_dynamic_shared };
+        let function = Function {
+            owner,
+            program: program.clone(),
+            index,
+            max_dynamic_shared,
+            allows_large_clusters: false.into(),
+        };
         objects.functions.insert(handle, Arc::new(function));
     }
     objects.modules.insert(handle, Arc::new(Module { owner, program, functions }));
@@ -112,7 +129,7 @@ entry_points! { NoFault:
     }
 
     fn cuModuleUnload(handle: Handle) {
-        context::wait_for_device(current_module(handle)?.owner.device)?;
+        context::wait_until_idle(current_module(handle)?.owner.device)?;
         let mut objects = OBJECTS.lock();
         let module = objects.modules.remove(&handle).ok_or(Status::INVALID_HANDLE)?;
         module.functions.iter().for_each(|function| drop(objects.functions.remove(function)));
@@ -174,7 +191,12 @@ entry_points! { NoFault:
             5 | 6 => hardware::SM as i32, // PTX and binary versions
             MAX_DYNAMIC_SHARED => function.max_dynamic_shared.load(Relaxed) as i32,
             SHARED_CARVEOUT => -1,
-            2 | 7 | 10..=15 => 0,
+            10 => function.kernel().needs_clusters.into(),
+            11..=13 => {
+                function.kernel().cluster_size.unwrap_or_default()[attribute as usize - 11] as i32
+            }
+            LARGE_CLUSTERS => function.allows_large_clusters.load(Relaxed).into(),
+            2 | 7 | 15 => 0,
             _ => return Err(Status::INVALID_VALUE),
         })
     }
@@ -185,6 +207,8 @@ entry_points! { NoFault:
         match attribute {
             MAX_DYNAMIC_SHARED => require_valid(value as usize <= room)
                 .map(|()| function.max_dynamic_shared.store(value as usize, Relaxed)),
+            LARGE_CLUSTERS => require_valid(matches!(value, 0 | 1))
+                .map(|()| function.allows_large_clusters.store(value == 1, Relaxed)),
             _ => require_valid(attribute == SHARED_CARVEOUT && (-1..=100).contains(&value)),
         }
     }
@@ -205,6 +229,16 @@ entry_points! { NoFault:
         let function = current_function(function)?;
         require_valid(threads > 0)?;
         groups.set(groups_per_multiprocessor(&function, threads as u32, dynamic_shared))
+    }
+
+    fn cuOccupancyMaxActiveClusters(count: Out<u32>, function: Handle, shape: Option<&LaunchConfig>) {
+        let (function, shape) = (current_function(function)?, shape.ok_or(Status::INVALID_VALUE)?);
+        let cluster = function.kernel().cluster_size.ok_or(Status::INVALID_CLUSTER_SIZE)?;
+        require(function.kernel().fits_clusters(shape.grid_size), Status::INVALID_CLUSTER_SIZE)?;
+        let (threads, shared) = (shape.group_size.iter().product(), shape.dynamic_shared as usize);
+        require_valid(threads > 0)?;
+        let groups = function.resident_groups(groups_per_multiprocessor(&function, threads, shared));
+        count.set(groups / cluster.iter().product::<u32>())
     }
 
     fn cuOccupancyMaxPotentialBlockSize(

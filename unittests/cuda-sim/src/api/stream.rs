@@ -1,13 +1,13 @@
 //! Streams and events. A query, wait or destruction finds its context through the handle.
 
 use super::{Out, any_stream, current_stream};
-use crate::context;
 use crate::dispatch::entry_points;
 use crate::hardware::STREAM_BATCH;
 use crate::memory::{self, Owner, Region};
 use crate::objects::{Event, Handle, OBJECTS, lookup, new_handle};
 use crate::status::{self, Result, Status, require, require_valid};
 use crate::stream::{Mark, Role, Stream};
+use crate::{capture, context};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -16,8 +16,20 @@ const STREAM_NON_BLOCKING: u32 = 1;
 const EVENT_DISABLE_TIMING: u32 = 2;
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
 
-fn event(handle: Handle) -> Result<Event> {
+fn any_event(handle: Handle) -> Result<Event> {
     lookup(|objects| &objects.events, handle)
+}
+
+/// An event whose latest record was not captured.
+fn event(handle: Handle) -> Result<Event> {
+    let event = any_event(handle)?;
+    event.capture.map_or(Ok(event), |id| Err(capture::refuse_event_of(id)))
+}
+
+/// A stream that is not being captured.
+fn running_stream(handle: Handle) -> Result<Arc<Stream>> {
+    let stream = any_stream(handle)?;
+    capture::forbid(&stream, Status::STREAM_CAPTURE_UNSUPPORTED).map(|()| stream)
 }
 
 /// Everything that a stream's next operation would wait for.
@@ -39,7 +51,7 @@ fn create_stream(out: Out<Handle>, flags: u32) -> Result {
     let is_sibling = |stream: &&Arc<Stream>| stream.owner.context == context.handle;
     let siblings = OBJECTS.lock().streams.values().filter(is_sibling).count();
     if siblings >= context.stream_capacity.load(Ordering::Relaxed) {
-        context::wait_for_device(context.device)?;
+        context::wait_for_device_exclusively(context.device)?;
         context.stream_capacity.fetch_max(siblings + STREAM_BATCH, Ordering::Relaxed);
     }
     let role = if flags == STREAM_NON_BLOCKING { Role::NonBlocking } else { Role::Blocking };
@@ -75,7 +87,7 @@ impl Word {
 
 entry_points! { Init:
     fn cuStreamSynchronize(stream: Handle) {
-        let stream = any_stream(stream)?;
+        let stream = running_stream(stream)?;
         synchronise(stream.owner, outstanding(&stream))
     }
 
@@ -112,13 +124,20 @@ entry_points! { NoFault:
     }
 
     fn cuStreamQuery(stream: Handle) {
-        outstanding(&any_stream(stream)?).try_for_each(|mark| mark.query())
+        outstanding(&running_stream(stream)?).try_for_each(|mark| mark.query())
     }
 
     fn cuStreamWaitEvent(stream: Handle, handle: Handle, flags: u32) {
-        let (stream, record) = (any_stream(stream)?, event(handle)?.record);
+        let (stream, event) = (any_stream(stream)?, any_event(handle)?);
         require_valid(flags == 0)?;
-        record.map_or(Ok(()), |(mark, _)| stream.enqueue(move || mark.wait()).map(drop))
+        if let Some(id) = event.capture {
+            // NVIDIA's driver would draw another stream into the capture.
+            let is_same = capture::state_of(&stream).is_some_and(|(own, _)| own == id);
+            return require(is_same, Status::NOT_SUPPORTED);
+        }
+        let Some((mark, _)) = event.record else { return Ok(()) };
+        capture::forbid(&stream, Status::STREAM_CAPTURE_ISOLATION)?;
+        stream.enqueue_wait(move || mark.wait())
     }
 
     fn cuStreamWaitValue32_v2(stream: Handle, address: u64, value: u32, flags: u32) {
@@ -137,7 +156,10 @@ entry_points! { NoFault:
             }
             Ok(())
         };
-        stream.enqueue(poll).map(drop)
+        match capture::state_of(&stream) {
+            Some(_) => capture::submit(&stream, poll).map(drop),
+            None => stream.enqueue_wait(poll),
+        }
     }
 
     fn cuStreamWriteValue32_v2(stream: Handle, address: u64, value: u32, flags: u32) {
@@ -147,7 +169,7 @@ entry_points! { NoFault:
             word.get().store(value, Ordering::Release);
             Ok(())
         };
-        stream.enqueue(write).map(drop)
+        capture::submit(&stream, write).map(drop)
     }
 
     fn cuEventCreate(out: Out<Handle>, flags: u32) {
@@ -156,7 +178,7 @@ entry_points! { NoFault:
         out.set(handle)?;
         OBJECTS.lock().events.insert(
             handle,
-            Event { owner, has_timing: flags & EVENT_DISABLE_TIMING == 0, record: None },
+            Event { owner, has_timing: flags & EVENT_DISABLE_TIMING == 0, record: None, capture: None },
         );
         Ok(())
     }
@@ -171,13 +193,20 @@ entry_points! { NoFault:
 
     fn cuEventRecord(handle: Handle, stream: Handle) {
         let stream = any_stream(stream)?;
-        require(event(handle)?.owner.context == stream.owner.context, Status::INVALID_HANDLE)?;
-        let time = Arc::new(OnceLock::new());
-        let stamp = time.clone();
-        let mark =
-            stream.enqueue(move || stamp.set(Instant::now()).map_err(|_| Status::UNKNOWN))?;
-        OBJECTS.lock().events.get_mut(&handle).ok_or(Status::INVALID_HANDLE)?.record =
-            Some((mark, time));
+        require(any_event(handle)?.owner.context == stream.owner.context, Status::INVALID_HANDLE)?;
+        let (mut record, state) = (None, capture::state_of(&stream));
+        match state {
+            Some((_, is_valid)) => require(is_valid, Status::STREAM_CAPTURE_INVALIDATED)?,
+            None => {
+                let time = Arc::new(OnceLock::new());
+                let stamp = time.clone();
+                let note = move || stamp.set(Instant::now()).map_err(|_| Status::UNKNOWN);
+                record = Some((stream.enqueue(note)?, time));
+            }
+        }
+        let mut objects = OBJECTS.lock();
+        let event = objects.events.get_mut(&handle).ok_or(Status::INVALID_HANDLE)?;
+        (event.record, event.capture) = (record, state.map(|(id, _)| id));
         Ok(())
     }
 

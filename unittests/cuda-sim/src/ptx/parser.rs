@@ -297,6 +297,7 @@ impl<'a> Parser<'a> {
             return Err(self.tokens.error(format_args!("Inconsistent redefinition of '{name}'")));
         };
         let (mut max_threads, mut required_size) = (hardware::MAX_GROUP_THREADS, None);
+        let (mut cluster_size, mut needs_clusters) = (None, false);
         loop {
             match self.tokens.take() {
                 ";" => return Ok(()),
@@ -304,14 +305,20 @@ impl<'a> Parser<'a> {
                 ".noreturn" => {}
                 ".pragma" => self.tokens.skip_through(";")?,
                 ".minnctapersm" | ".maxnreg" | ".maxclusterrank" => drop(self.tokens.count()?),
-                directive @ (".maxntid" | ".reqntid") => {
+                ".explicitcluster" => needs_clusters = true,
+                directive @ (".maxntid" | ".reqntid" | ".reqnctapercluster") => {
                     let mut size = [self.tokens.count()? as u32, 1, 1];
                     for extent in &mut size[1..] {
                         *extent =
                             if self.tokens.eat(",") { self.tokens.count()? as u32 } else { 1 };
                     }
-                    max_threads = max_threads.min(size.into_iter().fold(1, u32::saturating_mul));
-                    required_size = (directive == ".reqntid").then_some(size);
+                    let threads = size.into_iter().fold(1, u32::saturating_mul);
+                    match directive {
+                        ".maxntid" => max_threads = max_threads.min(threads),
+                        // Like NVIDIA's driver, this tells nobody.
+                        ".reqntid" => required_size = Some(size),
+                        _ => cluster_size = Some(size),
+                    }
                 }
                 token => return Err(self.tokens.unexpected(token)),
             }
@@ -329,6 +336,8 @@ impl<'a> Parser<'a> {
                 parameters: function.signature.parameters.clone(),
                 max_threads,
                 required_size,
+                cluster_size,
+                needs_clusters,
                 local_size: function.frame_size,
                 static_shared_size: 0,
                 dynamic_shared_offset: 0,

@@ -167,6 +167,9 @@ pub struct Kernel {
     pub parameters: Vec<Slot>,
     pub max_threads: u32,
     pub required_size: Option<[u32; 3]>,
+    pub cluster_size: Option<[u32; 3]>,
+    /// It cannot be launched without a cluster size.
+    pub needs_clusters: bool,
     pub local_size: usize,
     pub static_shared_size: usize,
     /// Where dynamic shared memory starts, counted from [`SHARED_BASE`].
@@ -176,6 +179,12 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    pub fn fits_clusters(&self, grid_size: [u32; 3]) -> bool {
+        self.cluster_size.map_or(!self.needs_clusters, |cluster| {
+            (0..3).all(|axis| grid_size[axis].is_multiple_of(cluster[axis]))
+        })
+    }
+
     pub fn parameter_bytes(&self) -> usize {
         self.parameters.last().map_or(0, |last| last.offset + last.size)
     }

@@ -43,7 +43,7 @@ impl SystemCall {
             Self::Printf if arguments[0] == 0 => u64::MAX,
             Self::Printf => {
                 let (text, count) = reader.format(arguments[0], arguments[1])?;
-                context.output.lock().printed.extend(text);
+                context.print(&text);
                 count
             }
             Self::AssertFail => {

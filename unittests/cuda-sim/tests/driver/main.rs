@@ -1,5 +1,6 @@
 //! Holds the simulator to what docs/cuda-sim.md says. Faults stick, so each case has a process.
 
+mod capture;
 mod client;
 mod faults;
 mod images;
@@ -23,6 +24,11 @@ macro_rules! cases {
 }
 
 const CASES: &[(&str, fn())] = cases![
+    capture::{
+        a_graph_replays_addresses,
+        what_spoils_a_stream_s_capture,
+        only_waiting_for_the_context_spoils_another_s,
+    },
     faults::{
         calls_need_init_and_a_context,
         handles_belong_to_a_context,
@@ -46,6 +52,8 @@ const CASES: &[(&str, fn())] = cases![
     ordering::{
         calls_that_wait,
         calls_that_do_not_wait,
+        a_waiting_call_stops_other_threads,
+        streams_share_hardware_queues,
         events_order_streams,
         callbacks_take_turns,
         only_synchronising_flushes_printf,

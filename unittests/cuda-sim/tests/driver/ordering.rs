@@ -61,6 +61,52 @@ pub fn calls_that_do_not_wait() {
     assert_eq!(download::<u8, _>(pinned), [1, 1, 7, 7, 2, 2, 2, 2]);
 }
 
+pub fn a_waiting_call_stops_other_threads() {
+    enter(0);
+    let (busy, other, event) = (stream(), stream(), get!(cuEventCreate(0)));
+    let (gate, doomed) = (Gate::close(busy), get!(cuMemAlloc_v2(8)));
+    let freeing = thread::spawn(move || {
+        enter(0);
+        cu!(cuMemFree_v2(doomed));
+    });
+    // Once the free has begun, a record returns only after the gate has opened.
+    static RECORDS: AtomicU32 = AtomicU32::new(0);
+    let recording = thread::spawn(move || {
+        enter(0);
+        while !gate.is_open() {
+            cu!(cuEventRecord(event, other));
+            RECORDS.fetch_add(1, SeqCst);
+        }
+    });
+    let stands_still = || {
+        let before = RECORDS.load(SeqCst);
+        thread::sleep(CHANCE);
+        RECORDS.load(SeqCst) == before
+    };
+    while !(stands_still() && stands_still()) {}
+    assert_eq!(status!(cuStreamQuery(busy)), NOT_READY);
+    gate.open();
+    for thread in [freeing, recording] {
+        thread.join().unwrap();
+    }
+}
+
+pub fn streams_share_hardware_queues() {
+    // SAFETY: the process has one thread.
+    unsafe { std::env::set_var("CUDA_DEVICE_MAX_CONNECTIONS", "2") };
+    enter(0);
+    let (word, [held, apart, beside]) = (get!(cuMemAlloc_v2(4)), [(); 3].map(|()| stream()));
+    let gate = Gate::close(held);
+    for stream in [beside, apart] {
+        cu!(cuMemsetD8Async(word, 1, 4, stream));
+    }
+    cu!(cuStreamSynchronize(apart));
+    thread::sleep(CHANCE);
+    assert_eq!(status!(cuStreamQuery(beside)), NOT_READY);
+    gate.open();
+    cu!(cuStreamSynchronize(beside));
+}
+
 pub fn events_order_streams() {
     enter(0);
     let (first, event, word) = (stream(), get!(cuEventCreate(2)), get!(cuMemAlloc_v2(4)));
