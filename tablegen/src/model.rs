@@ -198,6 +198,10 @@ pub struct Function {
     /// The Rust function behind it, if that is not its name in snake case.
     #[serde(skip_serializing)]
     pub handler: Option<String>,
+    /// In a compatibility library: the function of `drop_in` that runs after a success, and the
+    /// parameters that it gets.
+    #[serde(default, skip_serializing)]
+    pub drop_in: Vec<String>,
     /// What other revisions call it.
     #[serde(default, skip_serializing)]
     pub renamed: BTreeMap<String, String>,

@@ -29,6 +29,7 @@ impl Query {
             errors,
             needs_init: true,
             handler,
+            drop_in: Vec::new(),
             renamed: Default::default(),
             revisions,
             role: Role::QueryValue,

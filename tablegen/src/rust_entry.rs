@@ -14,7 +14,7 @@ const PRIVATE_NODE: &str = "OFFLOAD_PRIVATE";
 pub fn entry_points(spec: &Spec) -> String {
     let native = spec.native();
     let exports = native.functions().map(|function| {
-        let entries = entry_pair(&native, function, quote!(#[unsafe(no_mangle)]));
+        let entries = entry_pair(&native, function, quote!(#[unsafe(no_mangle)]), None);
         let node = &native.revision.version_node;
         let versions = function.and_twin().map(|export| symbol_version(&export.name, node));
         quote! { #entries #(#versions)* }
@@ -40,9 +40,10 @@ fn revision_table(native: &Api, api: &Api) -> TokenStream {
     let own = (api.functions())
         .filter(|function| {
             !function.revisions.include(&native.revision)
+                || !function.drop_in.is_empty()
                 || function.renamed.contains_key(&api.revision.name)
         })
-        .map(|function| entry_pair(api, function, quote!()));
+        .map(|function| entry_pair(api, function, quote!(), drop_in_call(function)));
     let own_types = api.types_beyond(native);
     let (types, printers) = (rust_abi::type_items(&own_types), printers(&own_types));
     let names: Vec<_> = api.exports().map(|export| format_ident!("{}", export.name)).collect();
@@ -64,8 +65,13 @@ fn revision_table(native: &Api, api: &Api) -> TokenStream {
     }
 }
 
-/// A function and its `WithCodeLoc` twin, over one body.
-fn entry_pair(api: &Api, function: &Function, export: TokenStream) -> TokenStream {
+/// A function and its `WithCodeLoc` twin, over one body. The sequel runs after a success.
+fn entry_pair(
+    api: &Api,
+    function: &Function,
+    export: TokenStream,
+    sequel: Option<TokenStream>,
+) -> TokenStream {
     let c_name = &function.name;
     let body = format_ident!("{}", function.snake_name());
     let (names, types) = parameters(function);
@@ -92,7 +98,7 @@ fn entry_pair(api: &Api, function: &Function, export: TokenStream) -> TokenStrea
                     #c_name,
                     #needs_init,
                     location,
-                    move || { #(#checks)* #call Ok(()) },
+                    move || { #(#checks)* #call #sequel Ok(()) },
                     move |line| { #(#traced)* },
                 )
             }
@@ -159,6 +165,12 @@ fn handler_call(api: &Api, function: &Function) -> TokenStream {
             #(marshal::store(#outputs, #values);)*
         },
     }
+}
+
+fn drop_in_call(function: &Function) -> Option<TokenStream> {
+    let (name, parameters) = function.drop_in.split_first()?;
+    let (name, parameters) = (format_ident!("{name}"), parameters.iter().map(|it| variable(it)));
+    Some(quote!(crate::drop_in::#name(#(#parameters),*);))
 }
 
 /// The Rust value that a handler gets for a parameter that has passed its checks.

@@ -6,8 +6,8 @@
 
 use std::cell::Cell;
 use std::ffi::CString;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, ReentrantMutex, RwLock};
 use rustc_hash::FxHashMap;
@@ -28,6 +28,7 @@ pub struct Device {
     pub lanes: u32,
     pub compute_units: u32,
     pub table: Mutex<Table>,
+    cuda_context: OnceLock<Address>,
     programs: Mutex<Vec<Arc<Program>>>,
     /// The regions that have run, by their ids.
     kernels: RwLock<FxHashMap<Address, Kernel>>,
@@ -48,6 +49,7 @@ impl Device {
             lanes: handle.number(DeviceInfo::NUM_LANES)?,
             compute_units: handle.number(DeviceInfo::NUM_COMPUTE_UNITS)?,
             table: Mutex::default(),
+            cuda_context: OnceLock::new(),
             programs: Mutex::default(),
             kernels: RwLock::default(),
             idle_queues: Mutex::default(),
@@ -60,6 +62,21 @@ impl Device {
     /// out, any of the host's.
     pub fn pointer_owner(&self) -> ol::Device {
         if self.is_cpu { ol::Device::host() } else { self.handle }
+    }
+
+    /// Leaves a CUDA device's context current on this thread, as LLVM does and CUDA-aware MPI needs.
+    #[inline]
+    pub fn make_current(&self) -> Result {
+        if self.backend != PlatformBackend::CUDA {
+            return Ok(());
+        }
+        let context = match self.cuda_context.get() {
+            Some(&context) => context,
+            None => self.handle.native(DeviceInfo::NATIVE_CONTEXT)?,
+        };
+        // SAFETY: it is the device's primary context.
+        unsafe { offload_cuda_driver::make_current(*self.cuda_context.get_or_init(|| context)) };
+        Ok(())
     }
 
     #[inline]

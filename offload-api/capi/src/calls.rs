@@ -38,6 +38,7 @@ pub unsafe fn iterate_devices_gpus_or_cpu(
     visit: Visitor<DeviceHandle>,
     data: Address,
 ) -> Result<()> {
+    crate::drop_in::bind_first_gpu();
     // SAFETY: the caller's promise is the same.
     runtime::iterate_devices_gpus_or_cpu(|device| unsafe { visit(device, data as _) });
     Ok(())

@@ -3,6 +3,7 @@
 
 mod boundary;
 mod calls;
+mod drop_in;
 mod llvm23;
 mod marshal;
 mod results;

@@ -45,6 +45,7 @@ fn cases_of(program: &str) -> Vec<String> {
 
 fn applies(rig: Rig, program: &str, case: &str) -> bool {
     match rig {
+        _ if case.starts_with("cuda_") => rig == Rig::Nvidia,
         Rig::Cpu => true,
         Rig::Llvm => !BEYOND_LLVM.contains(&case),
         // The simulated GPUs do not reach pageable memory, and clang 19 garbles these sections.

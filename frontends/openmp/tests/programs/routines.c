@@ -1,4 +1,5 @@
 #include "check.h"
+#include <dlfcn.h>
 
 CASE(copies) {
   int last = omp_get_num_devices() - 1, in[4] = {1, 2, 3, 4}, out[4] = {0};
@@ -115,4 +116,20 @@ CASE(interop) {
 #pragma omp interop use(object)
 #pragma omp interop destroy(object)
   CHECK(object, omp_interop_none);
+}
+
+CASE(cuda_context_is_left_current) {
+  int (*device_of_context)(int *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetDevice");
+  for (int device = omp_get_num_devices() - 1; device >= 0; device--) {
+    int current = -1;
+    omp_target_free(omp_target_alloc(8, device), device);
+    CHECK(device_of_context(&current), 0);
+    CHECK(current, device);
+  }
+}
+
+CASE(cuda_is_not_started_before_it_is_needed) {
+  enum { NOT_INITIALIZED = 3 };
+  int (*count_devices)(int *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDeviceGetCount"), count;
+  CHECK(count_devices(&count), NOT_INITIALIZED);
 }

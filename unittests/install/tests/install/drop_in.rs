@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
         llvms_device_info_runs,
         exports_are_those_of_llvm,
         cpu_device_is_hidden_beside_a_gpu,
+        cuda_is_left_as_llvm_leaves_it,
         both_libraries_share_a_runtime_in_either_order,
     ]
 }
@@ -49,6 +50,17 @@ fn cpu_device_is_hidden_beside_a_gpu() -> Outcome {
     assert!(by_default.contains("Name: CUDA") && !by_default.contains("Name: CPU"), "{by_default}");
     let named = device_info(&format!("{with_gpus} OFFLOAD_PLUGINS=cuda,host"))?;
     assert!(named.contains("Name: CUDA") && named.contains("Name: CPU"), "{named}");
+    Ok(())
+}
+
+fn cuda_is_left_as_llvm_leaves_it() -> Outcome {
+    let script = format!(
+        r#"name=libLLVMOffload.so.22.1; {ON_COMPAT}
+        cc cuda_client.c -o client -I"$P/include/offload/compat/$name" "$P/lib/offload/compat/$name"
+        LD_LIBRARY_PATH="$LD_LIBRARY_PATH:$SIMULATED_CUDA" OFFLOAD_PLUGINS=cuda ./client"#
+    );
+    let expected = "listing 0\nallocation 1\nallocation 0\nfill 1\nholds 7\n";
+    assert_eq!(Workshop::new()?.shell(&script)?, expected);
     Ok(())
 }
 
