@@ -97,7 +97,7 @@ fn print(code: &Code, out: &mut impl Write) -> io::Result<()> {
         return writeln!(out, "{} (unknown format)", label.trim().escape_debug());
     };
     writeln!(out, "{} ({format})", target.escape_debug())?;
-    for KernelEntry { name, parameters, static_shared, method } in kernels {
+    for KernelEntry { name, parameters, static_shared, method, .. } in kernels {
         writeln!(out, "  kernel {}", name.escape_debug())?;
         match parameters.as_deref() {
             None => {}
@@ -130,7 +130,7 @@ fn bytes(count: u64) -> String {
 }
 
 fn to_json(Code { label, contents }: &Code) -> Value {
-    let kernel = |KernelEntry { name, parameters, static_shared, method }: &KernelEntry| {
+    let kernel = |KernelEntry { name, parameters, static_shared, method, .. }: &KernelEntry| {
         let parameters = parameters.as_ref().map(|parameters| {
             Value::from_iter(
                 parameters.iter().map(|p| json!({ "offset": p.offset, "size": p.size })),

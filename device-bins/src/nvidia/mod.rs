@@ -90,13 +90,14 @@ fn make_ptx(job: &Job, clang: PathBuf, sm: Arch) -> Result<String, Error> {
     check_defined(job, &listing)?;
     warn_of_alignment(job, &listing);
 
-    let ptx = asserts::connect(&listing);
+    let mut ptx = asserts::connect(&listing);
     let version = ptx_version(sm);
     if version < 81 && Listing::parse(&ptx).most_parameter_bytes() > SMALL_PARAMETER_BYTES {
         let old = format!(".version {}.{}", version / 10, version % 10);
-        return Ok(ptx.replacen(&old, ".version 8.1", 1));
+        ptx = ptx.replacen(&old, ".version 8.1", 1);
     }
-    Ok(ptx)
+    let counted = offload_cuda_image::count_prints(ptx.as_bytes());
+    Ok(counted.map_or(ptx, |counted| String::from_utf8_lossy(&counted).into_owned()))
 }
 
 fn with_launch_bounds(definition: &str, marks: &Marks) -> String {

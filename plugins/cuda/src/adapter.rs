@@ -2,12 +2,14 @@
 
 use std::ffi::{CStr, c_int};
 
-use offload_plugin_sdk::{Adapter, Device, DeviceInfo, DeviceTraits, DeviceType, Result, ensure};
+use offload_plugin_sdk::{
+    Adapter, Device, DeviceInfo, DeviceTraits, DeviceType, Result, ensure, signals,
+};
 
 use crate::device::CudaDevice;
-use crate::fill;
 use crate::image::{self, Capability};
-use crate::sys::{self, RawContext, RawDevice, cuda, cuda_output, device_attribute as attribute};
+use crate::sys::{self, RawDevice, cuda, cuda_output, device_attribute as attribute};
+use crate::{fill, sanitizer};
 
 const NVIDIA_PCI_ID: u32 = 0x10de;
 /// The driver puts this much into the command stream itself, so it never waits.
@@ -23,6 +25,10 @@ pub struct Hardware {
     pub default_shared: u32,
     pub max_shared: u32,
     pub max_pitch: usize,
+    /// The host may touch managed memory while a kernel runs. Not so under WSL and on some Tegra.
+    pub shares_managed_memory: bool,
+    /// Kernels reach registered memory at another address than the host does, as under WSL.
+    pub aliases_registered_memory: bool,
 }
 
 struct CudaAdapter {
@@ -34,26 +40,12 @@ pub fn discover() -> Result<Vec<Box<dyn Adapter>>> {
     sys::load()?;
     // SAFETY: none of these calls has a precondition.
     let (count, version) = unsafe {
-        cuda!(cuInit(0))?;
+        // It starts a thread.
+        signals::blocked(|| cuda!(cuInit(0)))?;
         (cuda_output!(cuDeviceGetCount())?, cuda_output!(cuDriverGetVersion())?)
     };
     ensure!(count > 0, NOT_FOUND, "the NVIDIA driver lists no device");
-    if std::env::var_os("OFFLOAD_CUDA_BIND_CONTEXT").is_some() {
-        bind_first_context()?;
-    }
     (0..count).map(|ordinal| Ok(Box::new(describe(ordinal, version)?) as _)).collect()
-}
-
-/// LLVM's library leaves a context current, and some of its clients call the driver relying on that.
-fn bind_first_context() -> Result<()> {
-    // SAFETY: there is a first device, and its context is never released.
-    unsafe {
-        if cuda_output!(cuCtxGetCurrent())? == RawContext(0) {
-            let context = cuda_output!(cuDevicePrimaryCtxRetain(cuda_output!(cuDeviceGet(0))?))?;
-            cuda!(cuCtxPushCurrent_v2(context))?;
-        }
-    }
-    Ok(())
 }
 
 fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
@@ -84,6 +76,8 @@ fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
         default_shared,
         max_shared: get(attribute::MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?.max(default_shared),
         max_pitch: get(attribute::MAX_PITCH)? as usize,
+        shares_managed_memory: get(attribute::CONCURRENT_MANAGED_ACCESS)? != 0,
+        aliases_registered_memory: get(attribute::CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM)? == 0,
     };
     let info = DeviceInfo {
         device_type: DeviceType::GPU,
@@ -116,6 +110,7 @@ fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
             max_inline_upload: MAX_INLINE_UPLOAD,
             max_fill_pattern: fill::MAX_PATTERN,
             copies_rectangles: true,
+            checks_memory: sanitizer::is_attached(),
             ..DeviceTraits::default()
         },
         ..DeviceInfo::default()
@@ -133,6 +128,7 @@ impl Adapter for CudaAdapter {
     }
 
     fn open(&self) -> Result<Box<dyn Device>> {
-        Ok(Box::new(CudaDevice::open(self.hardware)?))
+        // Creating a context starts a thread.
+        Ok(Box::new(signals::blocked(|| CudaDevice::open(self.hardware))?))
     }
 }

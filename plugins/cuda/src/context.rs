@@ -2,18 +2,23 @@
 //!
 //! # Threading
 //! `OPEN` is held while a new context and the others are made to reach each other, so that two that
-//! open at once still meet. The locks of the idle events are leaves.
+//! open at once still meet. The other locks are leaves, and are held only across calls that never
+//! wait, but for the one that makes the buffer for `printf`.
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Instant;
 
 use offload_plugin_sdk::{Address, Result};
 use parking_lot::Mutex;
 
 use crate::adapter::Hardware;
-use crate::status::Failure;
-use crate::sys::{self, RawContext, RawEvent, RawStream, cuda, cuda_output};
+use crate::print::PrintBuffer;
+use crate::status::{Failure, Status};
+use crate::sys::{self, RawContext, RawEvent, RawStream, cuda, cuda_output, pointer_attribute};
+use crate::{exit, sanitizer};
 
 static OPEN: Mutex<Vec<Weak<Context>>> = Mutex::new(Vec::new());
 
@@ -24,6 +29,11 @@ pub struct Context {
     service_stream: RawStream,
     /// Untimed and timed.
     idle_events: [Mutex<Vec<RawEvent>>; 2],
+    streams: Mutex<Vec<RawStream>>,
+    /// Made when the first module that may print is loaded.
+    print_buffer: OnceLock<PrintBuffer>,
+    making_print_buffer: Mutex<()>,
+    pub was_idle_at_exit: AtomicBool,
 }
 
 /// While it lives, the context is the thread's current one.
@@ -34,12 +44,26 @@ pub struct Current {
     _stays_on_its_thread: PhantomData<*const ()>,
 }
 
+/// None if the list stays locked until the deadline.
+pub fn open_contexts(deadline: Instant) -> Vec<Arc<Context>> {
+    let open = OPEN.try_lock_until(deadline);
+    open.iter().flat_map(|open| open.iter()).filter_map(Weak::upgrade).collect()
+}
+
 impl Context {
     pub fn retain(hardware: Hardware) -> Result<Arc<Self>> {
         // SAFETY: the device is valid.
         let raw = unsafe { cuda_output!(cuDevicePrimaryCtxRetain(hardware.device)) }?;
-        let mut context =
-            Self { raw, hardware, service_stream: RawStream(0), idle_events: Default::default() };
+        let mut context = Self {
+            raw,
+            hardware,
+            service_stream: RawStream(0),
+            idle_events: Default::default(),
+            streams: Mutex::default(),
+            print_buffer: OnceLock::new(),
+            making_print_buffer: Mutex::default(),
+            was_idle_at_exit: false.into(),
+        };
         context.service_stream = context.create_stream()?;
         let context = Arc::new(context);
 
@@ -68,6 +92,7 @@ impl Context {
         // SAFETY: the context is retained.
         unsafe {
             let was_pushed = cuda_output!(cuCtxGetCurrent())? != self.raw;
+            exit::watch();
             if was_pushed {
                 cuda!(cuCtxPushCurrent_v2(self.raw))?;
             }
@@ -83,7 +108,53 @@ impl Context {
     pub fn create_stream(&self) -> Result<RawStream, Failure> {
         let _current = self.enter()?;
         // SAFETY: the context is current.
-        unsafe { cuda_output!(cuStreamCreate(sys::STREAM_NON_BLOCKING)) }
+        let stream = unsafe { cuda_output!(cuStreamCreate(sys::STREAM_NON_BLOCKING)) }?;
+        self.streams.lock().push(stream);
+        Ok(stream)
+    }
+
+    /// # Safety
+    /// The stream is this context's, and nothing else has it.
+    pub unsafe fn destroy_stream(&self, stream: RawStream) {
+        self.streams.lock().retain(|&other| other != stream);
+        // SAFETY: the caller's promise is the driver's.
+        self.release(|| unsafe { cuda!(cuStreamDestroy_v2(stream)) });
+    }
+
+    /// Whether all work on the plugin's streams has finished, and its output is printed.
+    pub fn are_streams_idle(&self) -> Result<bool, Failure> {
+        let current = self.enter()?;
+        for &stream in self.streams.lock().iter() {
+            // SAFETY: the context is current, and a listed stream is live.
+            if unsafe { is_captured(stream)? || !is_ready(cuda!(cuStreamQuery(stream)))? } {
+                return Ok(false);
+            }
+        }
+        self.flush_output(&current).map(|()| true)
+    }
+
+    /// Passes on the outcome of a question about the progress of work. Once the driver has shut
+    /// down, `finished` is the answer if all work had finished by then.
+    #[inline]
+    pub fn or_finished<T>(
+        &self,
+        outcome: Result<T, Failure>,
+        finished: impl FnOnce() -> T,
+    ) -> Result<T, Failure> {
+        outcome.or_else(|failure| match failure.status {
+            Status::DEINITIALIZED if self.was_idle_at_exit.load(Ordering::Acquire) => {
+                Ok(finished())
+            }
+            _ => Err(failure),
+        })
+    }
+
+    pub fn print_buffer(&self, current: &Current) -> Result<&PrintBuffer, Failure> {
+        let _making = self.making_print_buffer.lock();
+        match self.print_buffer.get() {
+            Some(buffer) => Ok(buffer),
+            None => PrintBuffer::new(current).map(|new| self.print_buffer.get_or_init(|| new)),
+        }
     }
 
     /// An event that a waiter sleeps on.
@@ -102,7 +173,8 @@ impl Context {
     /// Prints what finished kernels have written, which the driver does only when it synchronises.
     pub fn flush_output(&self, _: &Current) -> Result<(), Failure> {
         // SAFETY: the context is current.
-        unsafe { cuda!(cuStreamSynchronize(self.service_stream)) }
+        let flush = || unsafe { cuda!(cuStreamSynchronize(self.service_stream)) };
+        self.print_buffer.get().map_or_else(flush, |buffer| buffer.drain(flush))
     }
 
     /// Copies in any direction, and waits.
@@ -124,9 +196,23 @@ impl Context {
         unsafe {
             match cuda_output!(cuDeviceCanAccessPeer(self.hardware.device, peer.hardware.device))? {
                 0 => Ok(()),
+                _ if sanitizer::is_attached() && self.already_reaches(peer)? => Ok(()),
                 _ => cuda!(cuCtxEnablePeerAccess(peer.raw, 0)),
             }
         }
+    }
+
+    /// Whether another library has enabled access, which only an allocation's attributes tell.
+    fn already_reaches(&self, peer: &Self) -> Result<bool, Failure> {
+        // SAFETY: the peer's context is current.
+        let sample = peer.enter().and_then(|_current| unsafe { cuda_output!(cuMemAlloc_v2(1)) })?;
+        // SAFETY: the attribute has that type.
+        let access = self.enter().and_then(|current| unsafe {
+            attribute_of::<c_int>(&current, sample, pointer_attribute::ACCESS_FLAGS)
+        });
+        // SAFETY: nothing uses it.
+        peer.release(|| unsafe { cuda!(cuMemFree_v2(sample)) });
+        Ok(access? != 0)
     }
 }
 
@@ -138,7 +224,11 @@ impl Drop for Context {
         }
         if self.service_stream != RawStream(0) {
             // SAFETY: nothing else has the stream.
-            self.release(|| unsafe { cuda!(cuStreamDestroy_v2(self.service_stream)) });
+            unsafe { self.destroy_stream(self.service_stream) };
+        }
+        if let Some(buffer) = self.print_buffer.get() {
+            // SAFETY: the modules that count in it are gone.
+            self.release(|| unsafe { cuda!(cuMemFreeHost(buffer.address)) });
         }
         // SAFETY: it undoes the retain, and all that was made in the context is gone.
         let _ = unsafe { cuda!(cuDevicePrimaryCtxRelease_v2(self.hardware.device)) };
@@ -163,4 +253,37 @@ impl Drop for Current {
 fn exchange_capture_mode(mut mode: c_int) -> Option<c_int> {
     // SAFETY: the mode is one of the driver's.
     unsafe { cuda!(cuThreadExchangeStreamCaptureMode(&mut mode)) }.ok().map(|()| mode)
+}
+
+/// An attribute of the memory at an address, as the current context sees it, or zero.
+///
+/// # Safety
+/// The attribute has the type `T`.
+pub unsafe fn attribute_of<T: Default>(
+    _: &Current,
+    address: Address,
+    attribute: c_int,
+) -> Result<T, Failure> {
+    let mut value = T::default();
+    // SAFETY: the caller vouches for the type.
+    unsafe { cuda!(cuPointerGetAttributes(1, &attribute, &(&raw mut value).cast(), address)) }?;
+    Ok(value)
+}
+
+/// # Safety
+/// The stream is live.
+#[inline]
+pub unsafe fn is_captured(stream: RawStream) -> Result<bool, Failure> {
+    let mut status = 0;
+    // SAFETY: the caller's promise is the driver's.
+    unsafe { cuda!(cuStreamIsCapturing(stream, &mut status)) }?;
+    Ok(status != sys::STREAM_CAPTURE_STATUS_NONE)
+}
+
+#[inline]
+pub fn is_ready(query: Result<(), Failure>) -> Result<bool, Failure> {
+    match query {
+        Err(Failure { status: Status::NOT_READY, .. }) => Ok(false),
+        query => query.map(|()| true),
+    }
 }

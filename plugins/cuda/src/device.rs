@@ -2,22 +2,26 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use offload_plugin_sdk::{
-    Address, Device, ForeignMemory, MemoryKind, Module, Result, Stream, error,
+    Address, Device, ForeignMemory, MemoryKind, Module, Result, Stream, error, signals,
 };
 
 use crate::adapter::Hardware;
 use crate::context::Context;
 use crate::fill::FillKernel;
 use crate::module::CudaModule;
+use crate::pinned::Pinned;
+use crate::sanitizer;
 use crate::status::Status;
 use crate::stream::CudaStream;
 use crate::sys::{self, cuda, cuda_output, pointer_attribute};
 
 pub struct CudaDevice {
     fill: Arc<FillKernel>,
+    /// Keeps a page of small pinned blocks mapped, which makes allocating another one cheap.
+    neighbour: OnceLock<Pinned>,
     context: Arc<Context>,
 }
 
@@ -25,7 +29,22 @@ impl CudaDevice {
     pub fn open(hardware: Hardware) -> Result<Self> {
         let context = Context::retain(hardware)?;
         // Now, because loading waits for running work.
-        Ok(Self { fill: Arc::new(FillKernel::load(&context)?), context })
+        Ok(Self {
+            fill: Arc::new(FillKernel::load(&context)?),
+            neighbour: OnceLock::new(),
+            context,
+        })
+    }
+
+    /// Both sides may touch managed memory at any time. Where the driver's own does not allow that,
+    /// pinned memory does.
+    fn backing(&self, kind: MemoryKind) -> MemoryKind {
+        match kind {
+            MemoryKind::Managed if !self.context.hardware.shares_managed_memory => {
+                MemoryKind::Pinned
+            }
+            kind => kind,
+        }
     }
 }
 
@@ -34,13 +53,16 @@ impl Device for CudaDevice {
         let _current = self.context.enter()?;
         // SAFETY: the context is current.
         let allocated = unsafe {
-            match kind {
+            match self.backing(kind) {
                 MemoryKind::Device => cuda_output!(cuMemAlloc_v2(size)),
                 MemoryKind::Pinned => {
                     cuda_output!(cuMemHostAlloc(size, sys::PINNED_FOR_ALL_DEVICES))
                 }
                 MemoryKind::Managed => {
-                    cuda_output!(cuMemAllocManaged(size, sys::MEM_ATTACH_GLOBAL))
+                    // The first one may start a thread.
+                    signals::blocked(|| {
+                        cuda_output!(cuMemAllocManaged(size, sys::MEM_ATTACH_GLOBAL))
+                    })
                 }
             }
         };
@@ -50,7 +72,7 @@ impl Device for CudaDevice {
     unsafe fn free(&self, kind: MemoryKind, address: Address, _size: usize) {
         // SAFETY: the caller's promise is the driver's.
         self.context.release(|| unsafe {
-            match kind {
+            match self.backing(kind) {
                 MemoryKind::Pinned => cuda!(cuMemFreeHost(address)),
                 MemoryKind::Device | MemoryKind::Managed => cuda!(cuMemFree_v2(address)),
             }
@@ -64,7 +86,9 @@ impl Device for CudaDevice {
         let register = |flags| unsafe {
             cuda!(cuMemHostRegister_v2(start, size, sys::PINNED_FOR_ALL_DEVICES | flags))
         };
-        register(0).or_else(|failure| match failure.status {
+        let is_read_only = sanitizer::is_attached() && sanitizer::is_partly_read_only(&range);
+        let flags = if is_read_only { sys::MEMHOSTREGISTER_READ_ONLY } else { 0 };
+        register(flags).or_else(|failure| match failure.status {
             Status::INVALID_VALUE => register(sys::MEMHOSTREGISTER_READ_ONLY).map_err(|_| {
                 error!(
                     INVALID_ARGUMENT,
@@ -105,7 +129,11 @@ impl Device for CudaDevice {
         get(1).ok().filter(|()| memory_type != 0)?;
         get(5).ok()?;
         let kind = match memory_type {
-            _ if is_managed != 0 => MemoryKind::Managed,
+            _ if is_managed != 0 && self.context.hardware.shares_managed_memory => {
+                MemoryKind::Managed
+            }
+            // The runtime must not touch it, since a kernel may be running.
+            _ if is_managed != 0 => MemoryKind::Device,
             sys::MEMORYTYPE_DEVICE => MemoryKind::Device,
             sys::MEMORYTYPE_HOST => MemoryKind::Pinned,
             _ => return None,
@@ -120,6 +148,20 @@ impl Device for CudaDevice {
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
         Ok(Box::new(CudaStream::create(&self.context, &self.fill)?))
+    }
+
+    /// Freeing memory is the one wait for the whole context that leaves other libraries' captures
+    /// valid. `cuCtxSynchronize` and `cuCtxRecordEvent` spoil them, in every mode.
+    fn wait_for_all_streams(&self) -> Result<()> {
+        if self.neighbour.get().is_none() {
+            let neighbour = Pinned::allocate(&self.context, 1)?;
+            self.neighbour.get_or_init(|| neighbour);
+        }
+        let _current = self.context.enter()?;
+        // SAFETY: the context is current, and nothing uses the block.
+        Ok(unsafe {
+            cuda!(cuMemFreeHost(cuda_output!(cuMemHostAlloc(1, sys::PINNED_FOR_ALL_DEVICES))?))
+        }?)
     }
 
     fn native_context(&self) -> Option<usize> {

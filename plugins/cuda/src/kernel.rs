@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::context::{Context, Current};
 use crate::status::Failure;
-use crate::sys::{self, RawFunction, RawStream, cuda, cuda_output};
+use crate::sys::{self, LaunchConfig, RawFunction, RawStream, api, cuda, cuda_output};
 
 /// What holds for all kernels of a module.
 #[derive(Clone, Copy, Default)]
@@ -18,6 +18,9 @@ pub struct ModuleFacts {
     pub logs_asserts: bool,
     pub may_print: bool,
 }
+
+/// A larger cluster has to be asked for.
+const MAX_PORTABLE_CLUSTER: u32 = 8;
 
 pub struct CudaKernel {
     context: Arc<Context>,
@@ -32,6 +35,7 @@ impl CudaKernel {
         context: &Arc<Context>,
         function: RawFunction,
         mut parameters: Option<Vec<Parameter>>,
+        required_group_size: Option<[u32; 3]>,
         ModuleFacts { logs_asserts, may_print }: ModuleFacts,
     ) -> Result<Self> {
         if logs_asserts {
@@ -40,15 +44,20 @@ impl CudaKernel {
                 error!(INVALID_BINARY, "a kernel lacks its module's assert parameter")
             })?;
         }
-        let _current = context.enter()?;
+        let current = context.enter()?;
         // SAFETY: the context is current and the function's module loaded.
         let get = |which| unsafe { cuda_output!(cuFuncGetAttribute(which, function)) };
         let static_shared = get(sys::FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as u32;
+        // The driver's limit ignores a required size.
+        let max_group_size = get(sys::FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32;
+        let has_clusters = context.hardware.capability.major >= 9;
         let info = KernelInfo {
             parameters,
             static_shared,
             max_dynamic_shared: context.hardware.max_shared.saturating_sub(static_shared),
-            max_group_size: get(sys::FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
+            max_group_size: required_group_size.map_or(max_group_size, volume).min(max_group_size),
+            required_group_size: required_group_size.unwrap_or_default(),
+            cluster_size: if has_clusters { cluster_size(&current, function)? } else { [1; 3] },
             logs_asserts,
             ..KernelInfo::default()
         };
@@ -108,6 +117,48 @@ impl CudaKernel {
     }
 }
 
+fn volume(size: [u32; 3]) -> u32 {
+    size.into_iter().fold(1, u32::saturating_mul)
+}
+
+/// Finds [`KernelInfo::cluster_size`], and makes such clusters launchable.
+fn cluster_size(current: &Current, function: RawFunction) -> Result<[u32; 3]> {
+    // SAFETY: the context is current and the function's module loaded.
+    let get = |which| unsafe { cuda_output!(cuFuncGetAttribute(which, function)) };
+    let [width, height, depth] = sys::FUNC_ATTRIBUTE_REQUIRED_CLUSTER_SIZE;
+    let size = match get(width)? {
+        // A launch would have to choose the size, which the API has no way to say.
+        0 if get(sys::FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET)? != 0 => return Ok([0; 3]),
+        0 => return Ok([1; 3]),
+        x => [x, get(height)?, get(depth)?].map(|extent| extent as u32),
+    };
+    if volume(size) <= MAX_PORTABLE_CLUSTER {
+        return Ok(size);
+    }
+    let allowed = sys::FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED;
+    // SAFETY: as above.
+    unsafe { cuda!(cuFuncSetAttribute(function, allowed, 1)) }?;
+    Ok(if max_clusters(current, function, size, 1, 0)? > 0 { size } else { [0; 3] })
+}
+
+/// How many clusters can run at the same time.
+fn max_clusters(
+    _: &Current,
+    function: RawFunction,
+    cluster: [u32; 3],
+    group_size: u32,
+    dynamic_shared: u32,
+) -> Result<u32> {
+    const NAME: &str = "cuOccupancyMaxActiveClusters";
+    let missing = || error!(UNSUPPORTED, "the driver is too old for clusters: it lacks {NAME}");
+    let count_clusters = api().cuOccupancyMaxActiveClusters.ok_or_else(missing)?;
+    let (group_size, mut count) = ([group_size, 1, 1], 0);
+    let config = LaunchConfig { groups: cluster, group_size, dynamic_shared, ..Default::default() };
+    // SAFETY: the context is current and the function's module loaded.
+    unsafe { count_clusters(&mut count, function, &config) }.check(NAME)?;
+    Ok(count as u32)
+}
+
 /// Launches with the arguments as one buffer.
 ///
 /// # Safety
@@ -154,6 +205,9 @@ impl Kernel for CudaKernel {
     }
 
     fn best_group_size(&self, dynamic_shared: u32) -> Result<u32> {
+        if self.info.required_group_size != [0; 3] {
+            return Ok(volume(self.info.required_group_size));
+        }
         let current = self.context.enter()?;
         self.allow_shared(&current, dynamic_shared)?;
         let (mut groups, mut size, shared) = (0, 0, dynamic_shared as usize);
@@ -174,6 +228,16 @@ impl Kernel for CudaKernel {
     fn max_cooperative_groups(&self, group_size: u32, dynamic_shared: u32) -> Result<u32> {
         let current = self.context.enter()?;
         self.allow_shared(&current, dynamic_shared)?;
+        // A cluster's groups must share one part of the GPU, so some multiprocessors stay empty.
+        match self.info.cluster_size {
+            [1, 1, 1] => {}
+            [0, 0, 0] => return Ok(0),
+            size => {
+                let count =
+                    max_clusters(&current, self.function, size, group_size, dynamic_shared)?;
+                return Ok(count * volume(size));
+            }
+        }
         let (size, shared) = (group_size as c_int, dynamic_shared as usize);
         // SAFETY: the context is current.
         let each = unsafe {

@@ -6,9 +6,13 @@
 mod adapter;
 mod context;
 mod device;
+mod exit;
 mod fill;
 mod kernel;
 mod module;
+mod pinned;
+mod print;
+mod sanitizer;
 mod status;
 mod stream;
 mod sys;

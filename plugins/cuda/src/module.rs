@@ -1,15 +1,19 @@
 //! Loaded images: their symbols, and the tables that their constructors and destructors need.
 
+use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::sync::{Arc, OnceLock};
 
-use offload_plugin_sdk::image::Contents;
-use offload_plugin_sdk::{Address, Errc, Error, Global, Kernel, Module, Parameter, Result, error};
+use offload_plugin_sdk::image::{Contents, KernelEntry};
+use offload_plugin_sdk::{
+    Address, Errc, Error, Global, Kernel, Module, Parameter, Result, error, signals,
+};
 use parking_lot::Mutex;
 
 use crate::context::Context;
-use crate::image::{self, LIFETIME_PREFIX};
+use crate::image::{self, LIFETIME_PREFIX, PRINT_COUNTERS_SYMBOL};
 use crate::kernel::{CudaKernel, ModuleFacts};
+use crate::sanitizer;
 use crate::status::{Failure, Status};
 use crate::sys::{self, RawFunction, RawModule, api, cuda, cuda_output};
 
@@ -18,9 +22,11 @@ const LOG_BYTES: usize = 16 << 10;
 pub struct CudaModule {
     context: Arc<Context>,
     raw: RawModule,
-    /// The driver cannot list globals, so the image is kept for when someone asks.
+    /// The driver can neither list globals nor tell a required group size, so the image is kept.
     image: Vec<u8>,
     contents: OnceLock<Result<Contents>>,
+    /// Each kernel's position in the contents.
+    positions: OnceLock<HashMap<String, usize>>,
     facts: ModuleFacts,
     may_have_lifetime_kernels: bool,
     /// The arrays of constructors and of destructors.
@@ -30,31 +36,36 @@ pub struct CudaModule {
 impl CudaModule {
     /// The image has passed [`image::check`].
     pub fn load(context: &Arc<Context>, bytes: &[u8]) -> Result<Self> {
-        // The copy is also aligned, which a container's member is not.
-        let image = image::loadable(bytes).into_owned();
-        // Searching is quicker than asking the driver for what most images lack.
+        // Searching is quicker than parsing the image for what most images lack.
         let code = image::searchable(bytes, context.hardware.capability);
         let may_name = |name: &str| {
             code.as_ref().is_none_or(|code| memchr::memmem::find(code, name.as_bytes()).is_some())
         };
+        let may_print = may_name("vprintf");
+        let counted = code.as_deref().filter(|_| may_print).and_then(image::count_prints);
+        // The copy is also aligned, which a container's member is not.
+        let image = image::loadable(counted.as_deref().unwrap_or(bytes)).into_owned();
         let mut log = vec![0u8; LOG_BYTES];
         let mut options = [sys::JIT_ERROR_LOG_BUFFER, sys::JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
         let mut values = [log.as_mut_ptr() as usize, LOG_BYTES - 1];
-        let _current = context.enter()?;
+        let current = context.enter()?;
+        let print_buffer = may_print.then(|| context.print_buffer(&current)).transpose()?;
+        // The driver's compiler starts a thread.
         // SAFETY: the check found the image whole, and the log outlives the call.
-        let loaded = unsafe {
+        let loaded = signals::blocked(|| unsafe {
             cuda_output!(cuModuleLoadDataEx(
                 image.as_ptr(),
                 2,
                 options.as_mut_ptr(),
                 values.as_mut_ptr()
             ))
-        };
+        });
         let mut module = Self {
             context: context.clone(),
             raw: loaded.map_err(|failure| load_error(failure, &log))?,
             image,
             contents: OnceLock::new(),
+            positions: OnceLock::new(),
             facts: ModuleFacts::default(),
             may_have_lifetime_kernels: may_name(LIFETIME_PREFIX),
             tables: Mutex::default(),
@@ -62,8 +73,16 @@ impl CudaModule {
         module.facts = ModuleFacts {
             logs_asserts: may_name(image::ASSERT_SYMBOL)
                 && module.global(&c_string(image::ASSERT_SYMBOL))?.is_some(),
-            may_print: may_name("vprintf"),
+            may_print,
         };
+        if let Some(buffer) = print_buffer
+            && (counted.is_some() || may_name(PRINT_COUNTERS_SYMBOL))
+            && let Some(pointer) = module.global(&c_string(PRINT_COUNTERS_SYMBOL))?
+        {
+            let value = &raw const buffer.address as Address;
+            // SAFETY: the value is a word, and the driver checks the global's size.
+            unsafe { context.copy_now(pointer.address, value, size_of::<Address>()) }?;
+        }
         Ok(module)
     }
 
@@ -78,12 +97,26 @@ impl CudaModule {
         self.contents.get_or_init(read).as_ref().map_err(Clone::clone)
     }
 
-    fn parameters(&self, function: RawFunction, name: &CStr) -> Result<Option<Vec<Parameter>>> {
-        let Some(get_parameter) = api().cuFuncGetParamInfo else {
-            let is_it = |kernel: &str| kernel.as_bytes() == name.to_bytes();
-            let entry = self.contents()?.kernels.iter().find(|kernel| is_it(&kernel.name));
-            return Ok(entry.and_then(|kernel| kernel.parameters.clone()));
-        };
+    /// What the image says of a kernel, if it can be read and has one of that name.
+    fn entry(&self, name: &CStr) -> Option<&KernelEntry> {
+        let kernels = &self.contents().ok()?.kernels;
+        let index = || kernels.iter().map(|kernel| kernel.name.clone()).zip(0..).collect();
+        Some(&kernels[*self.positions.get_or_init(index).get(&*name.to_string_lossy())?])
+    }
+
+    /// Whether the driver is spared the question for a symbol that the image does not list. It has
+    /// the last word otherwise, since it may know kinds of symbols that our readers do not.
+    fn is_surely_absent(&self, is_listed: impl FnOnce(&Contents) -> bool) -> bool {
+        sanitizer::is_attached() && self.contents().is_ok_and(|contents| !is_listed(contents))
+    }
+
+    /// The driver knows where it has put the parameters, but only the image tells how many there are.
+    fn parameters(
+        &self,
+        function: RawFunction,
+        listed: Option<&Vec<Parameter>>,
+    ) -> Result<Option<Vec<Parameter>>> {
+        let Some(get_parameter) = api().cuFuncGetParamInfo else { return Ok(listed.cloned()) };
         let _current = self.context.enter()?;
         let parameter = |index| {
             let (mut offset, mut size) = (0, 0);
@@ -91,7 +124,8 @@ impl CudaModule {
             let status = unsafe { get_parameter(function, index, &mut offset, &mut size) };
             if_found(status.check("cuFuncGetParamInfo").map(|()| Parameter { offset, size }))
         };
-        (0..).map_while(|index| parameter(index).transpose()).collect::<Result<_>>().map(Some)
+        let indices = 0..listed.map_or(usize::MAX, Vec::len);
+        indices.map_while(|index| parameter(index).transpose()).collect::<Result<_>>().map(Some)
     }
 
     /// The kernel that runs the `init` or `fini` functions. NVIDIA has no linker that gathers them,
@@ -131,12 +165,23 @@ impl CudaModule {
 
 impl Module for CudaModule {
     fn kernel(&self, name: &CStr) -> Result<Option<Box<dyn Kernel>>> {
+        let entry = self.entry(name);
+        if self.is_surely_absent(|_| entry.is_some()) {
+            return Ok(None);
+        }
         let Some(function) = self.function(name)? else { return Ok(None) };
-        let parameters = self.parameters(function, name)?;
-        Ok(Some(Box::new(CudaKernel::new(&self.context, function, parameters, self.facts)?)))
+        let parameters = self.parameters(function, entry.and_then(|it| it.parameters.as_ref()))?;
+        let required_size = entry.and_then(|entry| entry.required_group_size);
+        let kernel =
+            CudaKernel::new(&self.context, function, parameters, required_size, self.facts)?;
+        Ok(Some(Box::new(kernel)))
     }
 
     fn global(&self, name: &CStr) -> Result<Option<Global>> {
+        let is_it = |listed: &str| listed.as_bytes() == name.to_bytes();
+        if self.is_surely_absent(|contents| contents.globals.iter().any(|it| is_it(&it.name))) {
+            return Ok(None);
+        }
         let _current = self.context.enter()?;
         let mut size = 0;
         // SAFETY: the context is current and the module loaded.

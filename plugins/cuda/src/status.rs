@@ -21,7 +21,7 @@ pub struct Failure {
 
 impl Status {
     pub const INVALID_VALUE: Self = Self(1);
-    pub const INVALID_DEVICE: Self = Self(101);
+    pub const DEINITIALIZED: Self = Self(4);
     pub const NOT_FOUND: Self = Self(500);
     pub const NOT_READY: Self = Self(600);
 
@@ -35,6 +35,9 @@ impl Status {
             1 => Errc::INVALID_VALUE,
             // Out of memory, of launch resources, of peers; a cooperative grid that is too large.
             2 | 701 | 711 | 720 => Errc::OUT_OF_RESOURCES,
+            4 => Errc::UNINITIALIZED,
+            // Clusters that do not fit the grid or the device.
+            912 => Errc::INVALID_SIZE,
             // No device.
             100 | 500 => Errc::NOT_FOUND,
             101 => Errc::INVALID_DEVICE,
@@ -48,8 +51,8 @@ impl Status {
             712 | 713 => Errc::INVALID_ARGUMENT,
             // A stub or too old a driver; not permitted, not supported; at odds with a capture.
             34 | 36 | 800 | 801 | 900..=908 => Errc::UNSUPPORTED,
-            // The driver has shut down or the context is gone; then the faults, which are sticky.
-            4 | 709 | 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911 => {
+            // The context is gone; then the faults, which are sticky.
+            709 | 214 | 220 | 226 | 700 | 702 | 710 | 714..=719 | 721 | 810 | 911 => {
                 Errc::DEVICE_LOST
             }
             _ => Errc::BACKEND_FAILURE,
@@ -77,6 +80,12 @@ impl Failure {
 impl std::fmt::Display for Failure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let Self { status, call } = *self;
+        if status == Status::DEINITIALIZED {
+            return write!(
+                f,
+                "NVIDIA's driver has shut down because the process is exiting ({call})"
+            );
+        }
         match (status.text(api().cuGetErrorName), status.text(api().cuGetErrorString)) {
             (Some(name), Some(meaning)) => write!(f, "{call} gave {name} ({meaning})"),
             _ => write!(f, "{call} gave error {}", status.0),

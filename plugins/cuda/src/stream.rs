@@ -10,24 +10,31 @@ use std::sync::{Arc, OnceLock};
 
 use offload_plugin_sdk::{
     Address, Fill, Hold, Kernel, Launch, Marker, Region, Result, Space, Stream, Timeline, Transfer,
+    ensure,
 };
 
-use crate::context::{Context, Current};
+use crate::context::{Context, Current, attribute_of, is_captured, is_ready};
 use crate::fill::FillKernel;
 use crate::kernel::CudaKernel;
-use crate::status::{Failure, Status};
-use crate::sys::{self, Memcpy2D, Memcpy2DSide, RawEvent, RawStream, cuda, cuda_output};
+use crate::pinned::Pinned;
+use crate::status::Failure;
+use crate::sys::{
+    self, Memcpy2D, Memcpy2DSide, RawEvent, RawStream, cuda, cuda_output, pointer_attribute,
+};
 
 pub struct CudaStream {
     raw: RawStream,
     /// Once set, every completion is followed by a flush of the kernels' output.
     may_print: AtomicBool,
+    /// Another library has been given the stream, and so may capture it.
+    is_shared: AtomicBool,
     gate: OnceLock<Arc<Gate>>,
     fill: Arc<FillKernel>,
     context: Arc<Context>,
 }
 
 struct Event {
+    /// Null for one that was asked for after the driver had shut down.
     raw: RawEvent,
     timed: bool,
     may_print: bool,
@@ -36,9 +43,8 @@ struct Event {
 
 /// A counter in pinned memory. The stream's nth hold waits until it is n.
 struct Gate {
-    counter: Address,
+    counter: Pinned,
     holds: AtomicU32,
-    context: Arc<Context>,
 }
 
 struct GateHold(Arc<Gate>, u32);
@@ -48,10 +54,23 @@ impl CudaStream {
         Ok(Self {
             raw: context.create_stream()?,
             may_print: false.into(),
+            is_shared: false.into(),
             gate: OnceLock::new(),
             fill: fill.clone(),
             context: context.clone(),
         })
+    }
+
+    /// A query, or a wait for outside work, would spoil the capture. An event or a hold would
+    /// become part of the graph.
+    #[inline]
+    fn ensure_not_captured(&self) -> Result<()> {
+        ensure!(
+            !self.is_captured(),
+            UNSUPPORTED,
+            "the queue's stream is being captured into a graph, so its work does not run now"
+        );
+        Ok(())
     }
 
     /// # Safety
@@ -71,7 +90,8 @@ impl CudaStream {
                 (_, Space::Pageable) => {
                     cuda!(cuMemcpyHtoDAsync_v2(destination, source, size, self.raw))
                 }
-                (Space::Pinned, _) => {
+                // This call takes the host's address, and we have the device's.
+                (Space::Pinned, _) if !self.context.hardware.aliases_registered_memory => {
                     cuda!(cuMemcpyDtoHAsync_v2(destination, source, size, self.raw))
                 }
                 _ => cuda!(cuMemcpyAsync(destination, source, size, self.raw)),
@@ -117,19 +137,27 @@ impl Stream for CudaStream {
     }
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
+        let (current, mut fill) = (self.context.enter_to_enqueue()?, *fill);
+        let Region { address, space, .. } = &mut fill.destination;
+        // What another library has registered arrives at the host's address.
+        if *space == Space::Pinned && self.context.hardware.aliases_registered_memory {
+            // SAFETY: the attribute is an address.
+            *address =
+                unsafe { attribute_of(&current, *address, pointer_attribute::DEVICE_POINTER) }?;
+        }
         // SAFETY: the caller's promise is the same.
-        unsafe { self.fill.enqueue(&self.context.enter_to_enqueue()?, self.raw, fill) }
+        unsafe { self.fill.enqueue(&current, self.raw, &fill) }
     }
 
     fn prefetch(&self, range: Range<Address>, to_device: bool) -> Result<()> {
+        // A GPU that cannot page memory in has no use for the hint, and a graph cannot hold it.
+        if !self.context.hardware.shares_managed_memory || self.is_captured() {
+            return Ok(());
+        }
         let _current = self.context.enter()?;
         let target = if to_device { self.context.hardware.device } else { sys::DEVICE_CPU };
         // SAFETY: the context is current, and a prefetch changes no contents.
-        match unsafe { cuda!(cuMemPrefetchAsync(range.start, range.len(), target, self.raw)) } {
-            // A GPU that cannot page memory in has no use for the hint.
-            Err(Failure { status: Status::INVALID_DEVICE, .. }) => Ok(()),
-            outcome => Ok(outcome?),
-        }
+        Ok(unsafe { cuda!(cuMemPrefetchAsync(range.start, range.len(), target, self.raw)) }?)
     }
 
     fn timeline(&self) -> Option<&dyn Timeline> {
@@ -139,52 +167,67 @@ impl Stream for CudaStream {
 
 impl Timeline for CudaStream {
     fn is_idle(&self) -> Result<bool> {
-        let current = self.context.enter()?;
-        // SAFETY: the context is current.
-        let is_idle = is_ready(unsafe { cuda!(cuStreamQuery(self.raw)) })?;
-        if is_idle && self.may_print.load(Ordering::Relaxed) {
-            self.context.flush_output(&current)?;
-        }
-        Ok(is_idle)
+        self.ensure_not_captured()?;
+        let is_idle = self.context.enter().and_then(|current| {
+            // SAFETY: the context is current.
+            let is_idle = is_ready(unsafe { cuda!(cuStreamQuery(self.raw)) })?;
+            if is_idle && self.may_print.load(Ordering::Relaxed) {
+                self.context.flush_output(&current)?;
+            }
+            Ok(is_idle)
+        });
+        Ok(self.context.or_finished(is_idle, || true)?)
     }
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
-        let current = self.context.enter_to_enqueue()?;
-        let event = Event {
-            raw: self.context.take_event(&current, timed)?,
-            timed,
-            may_print: self.may_print.load(Ordering::Relaxed),
-            context: self.context.clone(),
-        };
-        // SAFETY: the context is current.
-        unsafe { cuda!(cuEventRecord(event.raw, self.raw)) }?;
+        self.ensure_not_captured()?;
+        let may_print = self.may_print.load(Ordering::Relaxed);
+        let mut event = Event { raw: RawEvent(0), timed, may_print, context: self.context.clone() };
+        let recorded = self.context.enter_to_enqueue().and_then(|current| {
+            event.raw = self.context.take_event(&current, timed)?;
+            // SAFETY: the context is current.
+            unsafe { cuda!(cuEventRecord(event.raw, self.raw)) }
+        });
+        // A capture may have begun meanwhile. The record does it no harm, but a query would.
+        self.ensure_not_captured()?;
+        self.context.or_finished(recorded, || ())?;
         Ok(Arc::new(event))
     }
 
     fn wait_for(&self, marker: &Arc<dyn Marker>) -> Result<()> {
+        self.ensure_not_captured()?;
         let _current = self.context.enter_to_enqueue()?;
         // SAFETY: the context is current, and the event may belong to any other.
         Ok(unsafe { cuda!(cuStreamWaitEvent(self.raw, Event::of(marker.as_ref()).raw, 0)) }?)
     }
 
+    #[inline]
+    fn is_captured(&self) -> bool {
+        // If the driver cannot tell, the call that follows fails for the same reason.
+        // SAFETY: the stream is live.
+        self.is_shared.load(Ordering::Relaxed) && unsafe { is_captured(self.raw) }.unwrap_or(false)
+    }
+
     fn native_handle(&self) -> Option<usize> {
         // Other libraries' kernels may.
         self.may_print.store(true, Ordering::Relaxed);
+        self.is_shared.store(true, Ordering::Relaxed);
         Some(self.raw.0)
     }
 
     fn hold(&self) -> Result<Box<dyn Hold>> {
-        let current = self.context.enter()?;
+        self.ensure_not_captured()?;
+        let _current = self.context.enter()?;
         let gate = match self.gate.get() {
             Some(gate) => gate,
-            None => Gate::new(&current, &self.context).map(|new| self.gate.get_or_init(|| new))?,
+            None => Gate::new(&self.context).map(|new| self.gate.get_or_init(|| new))?,
         };
         let number = gate.holds.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
         // SAFETY: the context is current, and the stream keeps the counter. The comparison wraps.
         unsafe {
             cuda!(cuStreamWaitValue32_v2(
                 self.raw,
-                gate.counter,
+                gate.counter.address,
                 number,
                 sys::STREAM_WAIT_VALUE_GEQ
             ))
@@ -196,7 +239,7 @@ impl Timeline for CudaStream {
 impl Drop for CudaStream {
     fn drop(&mut self) {
         // SAFETY: the stream is idle, and nothing else has it.
-        self.context.release(|| unsafe { cuda!(cuStreamDestroy_v2(self.raw)) });
+        unsafe { self.context.destroy_stream(self.raw) };
     }
 }
 
@@ -204,23 +247,30 @@ impl Event {
     fn of(marker: &dyn Marker) -> &Self {
         (marker as &dyn Any).downcast_ref().expect("the marker is this plugin's")
     }
+
+    /// Learns from the driver whether the event is reached, and if so prints the kernels' output.
+    #[inline]
+    fn ask(&self, is_reached: impl FnOnce() -> Result<bool, Failure>) -> Result<bool> {
+        let answer = self.context.enter().and_then(|current| {
+            let is_reached = is_reached()?;
+            if is_reached && self.may_print {
+                self.context.flush_output(&current)?;
+            }
+            Ok(is_reached)
+        });
+        Ok(self.context.or_finished(answer, || true)?)
+    }
 }
 
 impl Marker for Event {
     fn is_reached(&self) -> Result<bool> {
-        let current = self.context.enter()?;
-        // SAFETY: the context is current.
-        let is_reached = is_ready(unsafe { cuda!(cuEventQuery(self.raw)) })?;
-        if is_reached && self.may_print {
-            self.context.flush_output(&current)?;
-        }
-        Ok(is_reached)
+        // SAFETY: `ask` makes the context current.
+        self.ask(|| is_ready(unsafe { cuda!(cuEventQuery(self.raw)) }))
     }
 
     fn wait(&self) -> Result<()> {
-        let _current = self.context.enter()?;
-        // SAFETY: the context is current.
-        Ok(unsafe { cuda!(cuEventSynchronize(self.raw)) }?)
+        // SAFETY: `ask` makes the context current.
+        self.ask(|| unsafe { cuda!(cuEventSynchronize(self.raw)) }.map(|()| true)).map(drop)
     }
 
     fn milliseconds_since(&self, start: &dyn Marker) -> Result<f64> {
@@ -232,30 +282,23 @@ impl Marker for Event {
 
 impl Drop for Event {
     fn drop(&mut self) {
-        self.context.return_event(self.raw, self.timed);
+        if self.raw != RawEvent(0) {
+            self.context.return_event(self.raw, self.timed);
+        }
     }
 }
 
 impl Gate {
-    fn new(_: &Current, context: &Arc<Context>) -> Result<Arc<Self>, Failure> {
-        // SAFETY: the context is current.
-        let counter =
-            unsafe { cuda_output!(cuMemHostAlloc(size_of::<u32>(), sys::PINNED_FOR_ALL_DEVICES)) }?;
-        let gate = Self { counter, holds: 0.into(), context: context.clone() };
+    fn new(context: &Arc<Context>) -> Result<Arc<Self>, Failure> {
+        let gate = Self { counter: Pinned::allocate(context, size_of::<u32>())?, holds: 0.into() };
         gate.open_until(0);
         Ok(Arc::new(gate))
     }
 
     fn open_until(&self, number: u32) {
         // SAFETY: the counter is this gate's, aligned, and only read by the device.
-        unsafe { AtomicU32::from_ptr(self.counter as *mut u32) }.store(number, Ordering::Release);
-    }
-}
-
-impl Drop for Gate {
-    fn drop(&mut self) {
-        // SAFETY: the stream that read it is gone.
-        self.context.release(|| unsafe { cuda!(cuMemFreeHost(self.counter)) });
+        let counter = unsafe { AtomicU32::from_ptr(self.counter.address as *mut u32) };
+        counter.store(number, Ordering::Release);
     }
 }
 
@@ -264,13 +307,5 @@ impl Hold for GateHold {}
 impl Drop for GateHold {
     fn drop(&mut self) {
         self.0.open_until(self.1);
-    }
-}
-
-#[inline]
-fn is_ready(query: Result<(), Failure>) -> Result<bool, Failure> {
-    match query {
-        Err(Failure { status: Status::NOT_READY, .. }) => Ok(false),
-        query => query.map(|()| true),
     }
 }

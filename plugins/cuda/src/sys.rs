@@ -35,6 +35,8 @@ pub mod device_attribute {
     pub const MEMORY_CLOCK_RATE: c_int = 36;
     pub const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
     pub const COMPUTE_CAPABILITY_MINOR: c_int = 76;
+    pub const CONCURRENT_MANAGED_ACCESS: c_int = 89;
+    pub const CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: c_int = 91;
     pub const COOPERATIVE_LAUNCH: c_int = 95;
     pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
 }
@@ -43,15 +45,21 @@ pub mod device_attribute {
 pub mod pointer_attribute {
     use std::ffi::c_int;
     pub const MEMORY_TYPE: c_int = 2;
+    pub const DEVICE_POINTER: c_int = 3;
     pub const IS_MANAGED: c_int = 8;
     pub const DEVICE_ORDINAL: c_int = 9;
     pub const RANGE_START_ADDR: c_int = 11;
     pub const RANGE_SIZE: c_int = 12;
+    pub const ACCESS_FLAGS: c_int = 16;
 }
 
 pub const FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: c_int = 0;
 pub const FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: c_int = 1;
 pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
+pub const FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: c_int = 10;
+pub const FUNC_ATTRIBUTE_REQUIRED_CLUSTER_SIZE: [c_int; 3] = [11, 12, 13];
+pub const FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: c_int = 14;
+pub const LIMIT_PRINTF_FIFO_SIZE: c_int = 1;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 pub const MEMORYTYPE_HOST: c_uint = 1;
@@ -65,6 +73,7 @@ pub const DEVICE_CPU: RawDevice = -1;
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 pub const STREAM_WAIT_VALUE_GEQ: c_uint = 0;
 pub const STREAM_CAPTURE_MODE_RELAXED: c_int = 2;
+pub const STREAM_CAPTURE_STATUS_NONE: c_int = 0;
 pub const EVENT_BLOCKING_SYNC: c_uint = 1;
 pub const EVENT_DISABLE_TIMING: c_uint = 2;
 pub const LAUNCH_PARAM_END: usize = 0;
@@ -90,6 +99,18 @@ pub struct Memcpy2DSide {
     pub device: Address,
     pub array: usize,
     pub pitch: usize,
+}
+
+/// `CUlaunchConfig`
+#[derive(Default)]
+#[repr(C)]
+pub struct LaunchConfig {
+    pub groups: [c_uint; 3],
+    pub group_size: [c_uint; 3],
+    pub dynamic_shared: c_uint,
+    pub stream: RawStream,
+    pub attributes: Address,
+    pub attribute_count: c_uint,
 }
 
 macro_rules! functions {
@@ -141,6 +162,8 @@ functions! {
         fn cuCtxPushCurrent_v2(RawContext);
         fn cuCtxPopCurrent_v2(*mut RawContext);
         fn cuCtxEnablePeerAccess(RawContext, c_uint);
+        fn cuCtxGetLimit(*mut usize, c_int);
+        fn cuCtxSetLimit(c_int, usize);
         fn cuThreadExchangeStreamCaptureMode(*mut c_int);
 
         fn cuMemAlloc_v2(*mut Address, usize);
@@ -181,6 +204,7 @@ functions! {
 
         fn cuStreamCreate(*mut RawStream, c_uint);
         fn cuStreamDestroy_v2(RawStream);
+        fn cuStreamIsCapturing(RawStream, *mut c_int);
         fn cuStreamQuery(RawStream);
         fn cuStreamSynchronize(RawStream);
         fn cuStreamWaitEvent(RawStream, RawEvent, c_uint);
@@ -194,6 +218,7 @@ functions! {
     }
     optional {
         fn cuFuncGetParamInfo(RawFunction, usize, *mut usize, *mut usize);
+        fn cuOccupancyMaxActiveClusters(*mut c_int, RawFunction, *const LaunchConfig);
     }
 }
 

@@ -118,6 +118,7 @@ artifacts! {
     PRINT_IR = "kernels/linked" "print.ll", Recipe::Linked(&[], &[]), Printf;
     ALLOCATION_COUNTER = "clients" "allocation_counter.c", Recipe::Client(&["-shared"]);
     BROKEN_DRIVER = "clients" "broken_driver.c", Recipe::Client(&["-shared", "-Wl,-soname,libcuda.so.1"]);
+    LATE_USER = "clients" "late_user.c", Recipe::Client(&[]);
     LOADER = "clients" "loader.c", Recipe::Client(&[]);
     STATIC_USER = "clients" "static_user.c", Recipe::Client(&["-shared"]);
 }

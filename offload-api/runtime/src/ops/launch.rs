@@ -96,6 +96,7 @@ fn check_shape(
 ) -> Result<Shape> {
     let (groups, group_size) = (sizes.num_groups.into(), sizes.group_size.into());
     check_axes("NumGroups", groups, device.info.max_groups_per_dimension)?;
+    kernel.info.check_fixed_shape(&kernel.name, groups, group_size)?;
     check_group(device, kernel, group_size)?;
     let dynamic_shared = check_shared(kernel, sizes.dyn_shared_memory)?;
     if cooperative {

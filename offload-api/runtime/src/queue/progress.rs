@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use offload_plugin_sdk::{Marker, Result, Timeline, ensure, spin};
+use offload_plugin_sdk::{Errc, Marker, Result, Timeline, ensure, spin};
 
 use super::faults::Faults;
 use super::{Queue, Ticket};
@@ -212,6 +212,10 @@ impl Queue {
     /// Takes a timeline's answer about the work up to `covered`. If it has none, nothing can be
     /// known of that work any more, so the device is lost.
     fn settle(&self, covered: Ticket, is_done: Result<bool>) -> Result<bool> {
+        if is_done.as_ref().is_err_and(|cause| cause.code() == Errc::UNINITIALIZED) {
+            // The driver has shut down at exit, which is no fault of the device.
+            return is_done;
+        }
         let is_done = is_done.map_err(|cause| self.device.lose(&cause));
         if is_done != Ok(false) {
             self.complete(covered);

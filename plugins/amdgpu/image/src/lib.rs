@@ -160,6 +160,7 @@ impl<'a> CodeObject<'a> {
             name: kernel.name.clone(),
             parameters: Some(kernel.parameters()),
             static_shared: Some(kernel.static_shared),
+            required_group_size: kernel.required_group_size,
         }));
         let mut globals = self.globals.clone();
         globals.retain(|global| !is_internal(&global.name));

@@ -30,6 +30,7 @@ fn read(image: &[u8]) -> Outcome<Contents> {
 pub fn every_version_and_target_is_read() -> Outcome {
     let kernel = |name: &str, places: &[(usize, usize)], shared| KernelEntry {
         method: None,
+        required_group_size: None,
         name: name.into(),
         parameters: Some(places.iter().map(|&(offset, size)| Parameter { offset, size }).collect()),
         static_shared: Some(shared),

@@ -19,6 +19,7 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
         static_shared: Some(kernel.static_shared),
         method: Some((kernel.method.to_string(), kernel.reason)),
         name: kernel.name,
+        required_group_size: None,
     });
     let globals =
         image.globals.into_iter().map(|crate::Global { name, size }| GlobalEntry { name, size });

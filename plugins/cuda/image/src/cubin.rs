@@ -26,6 +26,8 @@ const STO_CUDA_ENTRY: u8 = 0x10;
 /// In `.nv.info.KERNEL`: a parameter, and the same where the list exceeds 4 KiB.
 const PARAMETER: u8 = 0x17;
 const WIDE_PARAMETER: u8 = 0x45;
+/// In the same section: the extents that `.reqntid` gives.
+const REQUIRED_GROUP_SIZE: u8 = 0x10;
 /// In `.nv.compat`: whether the target has the suffix `a`.
 const SPECIFIC_TARGET: u8 = 0x09;
 
@@ -147,12 +149,14 @@ impl<'a> Cubin<'a> {
                 contents.globals.push(GlobalEntry { name, size: symbol.st_size(LE) });
                 continue;
             }
-            let parameters = match section_of(b".nv.info.", raw_name) {
-                Some(info) => parameters(read(info.data(LE, *image))?)?,
-                None => None,
-            };
             let static_shared = self.static_shared(section_of(b".nv.shared.", raw_name).copied());
-            contents.kernels.push(KernelEntry { name, parameters, static_shared, method: None });
+            let mut kernel = KernelEntry { name, static_shared, ..KernelEntry::default() };
+            if let Some(info) = section_of(b".nv.info.", raw_name) {
+                let attributes = attributes(read(info.data(LE, *image))?)?;
+                kernel.parameters = parameters(&attributes)?;
+                kernel.required_group_size = required_group_size(&attributes)?;
+            }
+            contents.kernels.push(kernel);
         }
         Ok(contents)
     }
@@ -173,9 +177,9 @@ fn holds_globals(section: &[u8]) -> bool {
 }
 
 /// The parameters in order, or `None` if the section leaves one out or misplaces it.
-fn parameters(info: &[u8]) -> Result<Option<Vec<Parameter>>> {
+fn parameters(attributes: &[(u8, &[u8])]) -> Result<Option<Vec<Parameter>>> {
     let mut numbered = Vec::new();
-    for (id, value) in attributes(info)? {
+    for &(id, value) in attributes {
         let size = match id {
             PARAMETER => field::<4>(value, 8)? >> 18,
             WIDE_PARAMETER => field::<2>(value, 8)?,
@@ -190,6 +194,14 @@ fn parameters(info: &[u8]) -> Result<Option<Vec<Parameter>>> {
     }
     let in_place = |(index, (ordinal, parameter))| (index == ordinal).then_some(parameter);
     Ok(numbered.into_iter().enumerate().map(in_place).collect())
+}
+
+fn required_group_size(attributes: &[(u8, &[u8])]) -> Result<Option<[u32; 3]>> {
+    let Some((_, value)) = attributes.iter().find(|&&(id, _)| id == REQUIRED_GROUP_SIZE) else {
+        return Ok(None);
+    };
+    let [x, y, z] = [0, 4, 8].map(|offset| field::<4>(value, offset));
+    Ok(Some([x?, y?, z?].map(|extent| extent as u32)))
 }
 
 /// Splits a section into ids and values. A record is a format byte, an id, and two bytes that are

@@ -6,6 +6,7 @@
 mod arch;
 mod cubin;
 mod fatbin;
+mod printf;
 mod ptx;
 mod ptx_lexer;
 
@@ -18,6 +19,7 @@ use arch::Code;
 pub use arch::{Arch, Capability, Features};
 use cubin::Cubin;
 use fatbin::Member;
+pub use printf::{PRINT_COUNTERS_SYMBOL, PrintCounters, count_prints};
 use ptx::Ptx;
 
 /// In a module that defines this, every kernel's last parameter is the hidden `AssertSink`.

@@ -47,7 +47,7 @@ fn without_mark(image: &[u8]) -> &[u8] {
 }
 
 /// The driver stops at the first NUL.
-fn text(image: &[u8]) -> &[u8] {
+pub(crate) fn text(image: &[u8]) -> &[u8] {
     let text = without_mark(image);
     CStr::from_bytes_until_nul(text).map_or(text, CStr::to_bytes)
 }
@@ -94,6 +94,7 @@ impl<'a> Ptx<'a> {
                     contents.kernels.push(KernelEntry {
                         name,
                         parameters,
+                        required_group_size: required_group_size(rest),
                         ..KernelEntry::default()
                     });
                 }
@@ -168,6 +169,20 @@ fn parameters(head: &[Token]) -> Option<Vec<Parameter>> {
         Some(Parameter { offset, size })
     };
     split_at_commas(list).map(place).collect()
+}
+
+/// The one to three extents after `.reqntid`.
+fn required_group_size(head: &[Token]) -> Option<[u32; 3]> {
+    let start = head.iter().position(|&token| token == Word(".reqntid"))?;
+    let mut size = [1; 3];
+    for (extent, item) in size.iter_mut().zip(head[start + 1..].chunks(2)) {
+        let [Word(literal), rest @ ..] = item else { return None };
+        *extent = number(literal)?.try_into().ok()?;
+        if rest != [Mark(b',')] {
+            break;
+        }
+    }
+    Some(size)
 }
 
 /// The variables of one declaration. Textures and other opaque types have no size, and are left out.

@@ -50,6 +50,11 @@ impl<'a> Lexer<'a> {
         self.skip_blanks().is_ok() && self.rest.starts_with(text)
     }
 
+    /// How many bytes have yet to be read.
+    pub fn remaining(&self) -> usize {
+        self.rest.len()
+    }
+
     pub fn skip_line(&mut self) {
         self.take_while(0, |byte| !matches!(byte, b'\n' | b'\r'));
     }
@@ -116,7 +121,7 @@ impl<'a> Lexer<'a> {
     }
 }
 
-fn is_word_byte(byte: u8) -> bool {
+pub(crate) fn is_word_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | b'%')
 }
 

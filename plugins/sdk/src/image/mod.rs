@@ -27,6 +27,8 @@ pub struct KernelEntry {
     pub name: String,
     pub parameters: Option<Vec<Parameter>>,
     pub static_shared: Option<u32>,
+    /// The only group size that it was compiled for.
+    pub required_group_size: Option<[u32; 3]>,
     /// How its work-items run and why, where a compiler has a choice.
     pub method: Option<(String, String)>,
 }

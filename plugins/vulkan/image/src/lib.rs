@@ -170,6 +170,7 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
     let kernels = image.kernels.iter().filter(|kernel| !kernel.is_reserved());
     let kernels = kernels.map(|kernel| KernelEntry {
         method: None,
+        required_group_size: None,
         name: kernel.name.clone(),
         parameters: kernel.parameters.clone(),
         static_shared: kernel.static_shared.try_into().ok(),

@@ -124,14 +124,14 @@ fn try_tour(
 }
 
 /// An image that both kinds of device take. The library has not been loaded yet.
-fn portable_image() -> Vec<u8> {
+pub fn portable_image() -> Vec<u8> {
     let [cubin, native] =
         ["sm_90", HOST_TARGET].map(|target| fs::read(GLOBALS.path(target)).unwrap());
     super::container::container_of(&[("sm_90", &cubin), (HOST_TARGET, &native)])
 }
 
 /// Tours the first GPU twice and then each other device, and shuts down. Gives the failures.
-fn tour_all(image: &[u8]) -> Vec<(String, Failure)> {
+pub fn tour_all(image: &[u8]) -> Vec<(String, Failure)> {
     ok!(olInit());
     let devices = devices();
     assert!(devices.iter().any(Device::is_cpu));

@@ -13,7 +13,6 @@ pub const TESTS: &[Test] = tests![Device:
     native_handles_are_the_driver_s,
     listing_creates_no_context: Alone,
     current_context_is_left_alone,
-    context_is_bound_on_request: Alone,
     foreign_memory_in_copies_fills_and_launches,
     foreign_pinned_memory_keeps_queue_order,
     foreign_memory_survives_shutdown: Alone,
@@ -42,13 +41,13 @@ fn current_context() -> usize {
 }
 
 /// The device's primary context, current on this thread as the CUDA runtime would make it.
-struct Primary {
+pub struct Primary {
     device: i32,
     context: usize,
 }
 
 impl Primary {
-    fn enter(d: &Device) -> Self {
+    pub fn enter(d: &Device) -> Self {
         let (device, mut context) = (driver_device(d), 0);
         cu!(cuDevicePrimaryCtxRetain(&mut context => *mut usize, device => i32));
         cu!(cuCtxPushCurrent_v2(context => usize));
@@ -95,7 +94,9 @@ fn native_handles_are_the_driver_s(d: &Device) {
 }
 
 fn listing_creates_no_context(d: &Device) {
-    llvm_defect("it brings up every device");
+    if !has_additions() {
+        skip("LLVM's library and its drop-ins leave a context current");
+    }
     let state = || {
         let (mut flags, mut is_active) = (0, 0);
         cu!(cuDevicePrimaryCtxGetState(driver_device(d) => i32, &mut flags => *mut u32, &mut is_active => *mut i32));
@@ -111,22 +112,10 @@ fn listing_creates_no_context(d: &Device) {
     assert_eq!(state().1, 0);
 }
 
-fn context_is_bound_on_request(_: &Device) {
-    extern "C" fn stop(_: DeviceHandle, _: *mut c_void) -> bool {
-        false
-    }
-    needs_additions();
-    ok!(olShutDown());
-    set_variable("OFFLOAD_CUDA_BIND_CONTEXT", "1");
-    ok!(olInit());
-    ok!(olIterateDevices(Some(stop), null_mut()));
-    let mut primary = 0;
-    cu!(cuDevicePrimaryCtxRetain(&mut primary => *mut usize, 0 => i32));
-    assert_eq!(current_context(), primary);
-}
-
 fn current_context_is_left_alone(d: &Device) {
-    llvm_defect("it changes the current context");
+    if !has_additions() {
+        skip("LLVM's library and its drop-ins leave a context current");
+    }
     let use_device = || {
         let before = current_context();
         let (queue, buffer) = (d.queue(), d.zeros::<u8>(100));

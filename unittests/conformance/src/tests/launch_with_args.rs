@@ -19,12 +19,12 @@ type Property = KernelLaunchProp;
 
 const END: Property = Property { kind: KernelLaunchPropType::NONE, data: null_mut() };
 
-fn cooperative(wanted: &'static bool) -> [Property; 2] {
+pub fn cooperative(wanted: &'static bool) -> [Property; 2] {
     let data = std::ptr::from_ref(wanted).cast_mut().cast();
     [Property { kind: KernelLaunchPropType::IS_COOPERATIVE, data }, END]
 }
 
-fn launch_with(
+pub fn launch_with(
     queue: QueueHandle,
     kernel: Kernel,
     shape: Shape,
@@ -123,7 +123,7 @@ fn bad_properties(d: &Device) {
         .fails_with(Errc::INVALID_NULL_POINTER);
 }
 
-fn most_groups(kernel: Kernel, shape: Shape) -> Result<u32, Failure> {
+pub fn most_groups(kernel: Kernel, shape: Shape) -> Result<u32, Failure> {
     let mut count = 0;
     ol!(olGetKernelMaxCooperativeGroupCount(kernel.device, kernel.handle, &shape, &mut count))?;
     Ok(count)

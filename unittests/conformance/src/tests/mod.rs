@@ -5,6 +5,9 @@ mod constructors;
 mod container;
 mod copy;
 mod cost;
+mod cuda_guest;
+mod cuda_kernels;
+mod cuda_settings;
 mod device;
 mod dialect;
 mod driver_failures;
@@ -103,8 +106,11 @@ pub const GROUPS: &[Group] = groups![
     pair: Everywhere,
     nvidia_images: Cuda,
     interop: Cuda,
+    cuda_guest: Cuda,
+    cuda_kernels: Cuda,
     vulkan: Vulkan,
     random: Additions,
     leaks: Everywhere,
     driver_failures: SimulatedCuda,
+    cuda_settings: SimulatedCuda,
 ];

@@ -50,6 +50,7 @@ fn refusal<T: std::fmt::Debug>(result: Result<T>) -> String {
 fn sample(format: &str, target: &str) -> Contents {
     let kernel = |name: &str, parameters, shared| KernelEntry {
         method: None,
+        required_group_size: None,
         name: name.into(),
         parameters: layout(parameters),
         static_shared: (format == "cubin").then_some(shared),

@@ -136,3 +136,28 @@ fn only_inspect_hides_the_assert_sink_and_internal_symbols() {
     assert_eq!((all.globals.len(), all.kernels.len()), (4, 2));
     assert_eq!(all.kernels[0].parameters, layout(&[(0, 1), (8, 16)]));
 }
+
+#[test]
+fn required_group_sizes_are_read_as_ptxas_reads_them() {
+    for name in ["fixed_size.ptx", "fixed_size.cubin"] {
+        let kernels = image::inspect(&fixture(name)).unwrap().unwrap().remove(0).kernels;
+        let sizes: Vec<_> = kernels.iter().map(|kernel| kernel.required_group_size).collect();
+        assert_eq!(sizes, [None, Some([128, 1, 1]), Some([16, 4, 1])], "{name}");
+    }
+}
+
+#[test]
+fn only_calls_of_the_driver_s_printf_are_counted() {
+    let declaration = ".extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 v);";
+    let kernel = ".entry k() { call (r), vprintf, (f, v); call my_vprintf; }";
+    let text = module("sm_80", &format!("// vprintf;\n{declaration}\n{kernel}"));
+    let counted = String::from_utf8(image::count_prints(&text).unwrap()).unwrap();
+    let lines: Vec<_> = counted.lines().collect();
+    assert!(lines[4].starts_with(declaration) && lines[4].contains(image::PRINT_COUNTERS_SYMBOL));
+    assert_eq!(lines[5..], [kernel.replacen("vprintf", "__offload_vprintf", 1)]);
+
+    let own_function = module("sm_80", ".extern .func other(); .func vprintf();");
+    for unchanged in [counted.into_bytes(), own_function, fixture("cuda12_sm80.cubin")] {
+        assert_eq!(image::count_prints(&unchanged), None);
+    }
+}
