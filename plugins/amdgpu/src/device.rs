@@ -48,10 +48,10 @@ impl AmdDevice {
 impl Device for AmdDevice {
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
         fault::check()?;
-        let Hardware { device_pool, host_pool, all_agents, .. } = self.hardware;
+        let Hardware { device_pool, pinned_pool, all_agents, .. } = self.hardware;
         let buffer = match kind {
             MemoryKind::Device => device_pool.allocate(size, &[]),
-            MemoryKind::Pinned | MemoryKind::Managed => host_pool.allocate(size, all_agents),
+            MemoryKind::Pinned | MemoryKind::Managed => pinned_pool.allocate(size, all_agents),
         };
         Ok(buffer?.leak())
     }
@@ -64,7 +64,7 @@ impl Device for AmdDevice {
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {
         fault::check()?;
         // SAFETY: the caller's promise is the same.
-        let alias = unsafe { self.hardware.host_pool.lock(range.clone()) }?;
+        let alias = unsafe { self.hardware.pinned_pool.lock(range.clone()) }?;
         self.aliases.lock().insert(range.start, alias);
         Ok(Some(alias))
     }

@@ -28,7 +28,7 @@ pub struct Hardware {
     /// Coarse-grained: coherent with other agents only between packets.
     pub device_pool: Pool,
     /// Fine-grained host memory: coherent also while a kernel runs.
-    pub host_pool: Pool,
+    pub pinned_pool: Pool,
     /// Old boards and many virtual machines do not carry atomics to host memory.
     pub has_host_atomics: bool,
     pub argument_pool: Pool,
@@ -76,7 +76,7 @@ impl Hardware {
         let nearest = agent.info(HSA_AMD_AGENT_INFO_NEAREST_CPU).ok().map(|cpu| cpu.number());
         sockets.sort_by_key(|socket| Some(socket.handle()) != nearest);
         let argument_pool = global_pool(&sockets, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT)?;
-        let host_pool = global_pool(&sockets, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)?;
+        let pinned_pool = global_pool(&sockets, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)?;
         let device_pool = global_pool(&[agent], HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)?;
 
         let info = describe(agent, &target, device_pool)?;
@@ -92,8 +92,8 @@ impl Hardware {
             cooperative_units: number(HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT)?,
             info,
             device_pool,
-            host_pool,
-            has_host_atomics: host_pool.takes_atomics_from(agent)?,
+            pinned_pool,
+            has_host_atomics: pinned_pool.takes_atomics_from(agent)?,
             argument_pool,
             ticks_per_second: hsa::system_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?,
         })

@@ -31,7 +31,7 @@ impl Printer {
         if let Some(buffer) = self.buffer.get() {
             return Ok(buffer.address());
         }
-        let buffer = hardware.host_pool.allocate(size_of::<PrintRing>(), &[hardware.agent])?;
+        let buffer = hardware.pinned_pool.allocate(size_of::<PrintRing>(), &[hardware.agent])?;
         // SAFETY: the buffer is new, and that large.
         unsafe { (buffer.address() as *mut PrintRing).write_bytes(0, 1) };
         Ok(self.buffer.get_or_init(|| buffer).address())

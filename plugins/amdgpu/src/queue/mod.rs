@@ -7,7 +7,7 @@
 //! # Deadlock
 //! A packet waits for those before it in its ring, and perhaps for a marker. Both were submitted
 //! earlier, so the oldest unfinished packet can always run. Nothing on a ring waits for the host:
-//! the runtime holds back the work that follows a host function. No thread locks two rings.
+//! the runtime holds back the work that follows a callback. No thread locks two rings.
 
 mod marker;
 mod ring;

@@ -50,9 +50,9 @@ fn survive(
     image: &[u8],
     disturb: impl FnOnce(&dyn Fn() -> ol::Result<()>) -> ol::Result<()>,
 ) -> Option<Error> {
-    let Devices { gpu, cpu, host } = tour::start();
-    let failure = disturb(&|| tour(gpu.clone()?, host, image)).err();
-    gpu.into_iter().chain([cpu]).for_each(|device| tour(device, host, image).unwrap());
+    let Devices { gpu, cpu, placeholder } = tour::start();
+    let failure = disturb(&|| tour(gpu.clone()?, placeholder, image)).err();
+    gpu.into_iter().chain([cpu]).for_each(|device| tour(device, placeholder, image).unwrap());
     ol::shut_down().unwrap();
     failure
 }

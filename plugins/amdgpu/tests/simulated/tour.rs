@@ -24,7 +24,7 @@ pub struct Devices {
     /// Or why there is none.
     pub gpu: Result<DeviceHandle>,
     pub cpu: DeviceHandle,
-    pub host: DeviceHandle,
+    pub placeholder: DeviceHandle,
 }
 
 /// Initialises the runtime with the GPU and the CPU device.
@@ -35,13 +35,13 @@ pub fn start() -> Devices {
         all.push(device);
         true
     });
-    let [.., cpu, host] = all[..] else { panic!("there is no CPU device") };
+    let [.., cpu, placeholder] = all[..] else { panic!("there is no CPU device") };
     let amd = ol::platform_statuses().into_iter().find(|status| status.plugin == "amdgpu");
-    Devices { gpu: amd.unwrap().devices.map(|gpus| gpus[0]), cpu, host }
+    Devices { gpu: amd.unwrap().devices.map(|gpus| gpus[0]), cpu, placeholder }
 }
 
 /// Checks the values, or gives the first failure. The shutdown has to release what it made.
-pub fn tour(device: DeviceHandle, host: DeviceHandle, image: &[u8]) -> Result<()> {
+pub fn tour(device: DeviceHandle, placeholder: DeviceHandle, image: &[u8]) -> Result<()> {
     // These outlive whatever work a failure leaves queued.
     let [registered, back] = [7_u32, 0].map(|word| Box::into_raw(Box::new([word; 4])) as usize);
     let program = ol::create_program(device, image)?;
@@ -61,15 +61,15 @@ pub fn tour(device: DeviceHandle, host: DeviceHandle, image: &[u8]) -> Result<()
     unsafe {
         ol::mem_register(device, registered, 16, 0)?;
         let start = timed_event()?;
-        ol::memcpy(Some(first), words, device, registered, host, 16)?;
+        ol::memcpy(Some(first), words, device, registered, placeholder, 16)?;
         ol::mem_fill(Some(first), words, &2_u32.to_le_bytes(), 8)?;
         ol::launch_kernel(Some(first), device, kernel, &words.to_le_bytes(), &shape)?;
         let end = timed_event()?;
         ol::wait_events(second, &[end])?;
-        ol::memcpy(Some(second), pinned, host, words, device, 16)?;
+        ol::memcpy(Some(second), pinned, placeholder, words, device, 16)?;
         ol::sync_queue(second)?;
         ol::get_event_elapsed_time(start, end)?;
-        ol::memcpy(None, back, host, words, device, 16)?;
+        ol::memcpy(None, back, placeholder, words, device, 16)?;
         assert_eq!([pinned, back].map(|block| *(block as *const [u32; 4])), [[6, 8, 35, 42]; 2]);
     }
     Ok(())

@@ -56,8 +56,8 @@ pub fn memory_is_located_by_its_owner() -> Outcome {
         (found.kind, found.range, found.adapter),
         (MemoryKind::Device, address..address + 8192, 0)
     );
-    for host in [gpu.word().address(), &raw const gpu as usize, 0] {
-        assert!(gpu.device.locate(host).is_none());
+    for other in [gpu.word().address(), &raw const gpu as usize, 0] {
+        assert!(gpu.device.locate(other).is_none());
     }
     Ok(())
 }
