@@ -1,5 +1,7 @@
 //! A launch's argument block: the caller's bytes, and the hidden arguments where the metadata has them.
 
+use std::sync::Arc;
+
 use offload_plugin_sdk::{Address, Launch, Parameter};
 
 use crate::image::KernelMetadata;
@@ -14,6 +16,34 @@ enum Hidden {
     DynamicShared,
     Queue,
     Services,
+}
+
+/// The hidden arguments through which HIP's and OpenCL's runtimes serve a kernel.
+const ROCM_SERVICES: [(&str, &str); 6] = [
+    ("hidden_hostcall_buffer", "hostcall service (printf, assert, malloc)"),
+    ("hidden_heap_v1", "heap (malloc, new)"),
+    ("hidden_multigrid_sync_arg", "grid synchronisation"),
+    ("hidden_printf_buffer", "printf buffer"),
+    ("hidden_default_queue", "device queue"),
+    ("hidden_completion_action", "completion action"),
+];
+
+/// Explains a null pointer in a kernel that asks for ROCm's services.
+///
+/// Such a kernel is not refused. An unoptimised one asks for all of them whatever it does, and one
+/// whose asserts hold never uses what it asks for.
+pub fn missing_services(kernel: &KernelMetadata, takes_services: bool) -> Option<Arc<str>> {
+    let asks_for = |kind| kernel.arguments.iter().any(|argument| argument.kind == kind);
+    let missing = ROCM_SERVICES.iter().filter(|(kind, _)| !takes_services && asks_for(*kind));
+    let missing = Vec::from_iter(missing.map(|(_, service)| *service)).join(" and ");
+    let name = &kernel.name;
+    (!missing.is_empty()).then(|| {
+        format!(
+            "kernel {name:?} was running, and may have used ROCm's {missing}, which this runtime \
+             does not provide"
+        )
+        .into()
+    })
 }
 
 pub struct ArgumentLayout {

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
+use std::sync::Arc;
 
 use offload_plugin_sdk::image::Contents;
 use offload_plugin_sdk::{
     Address, Error, Global, Kernel, KernelInfo, Launch, Module, Result, ensure, error,
 };
 
-use crate::arguments::{ArgumentLayout, dimensions};
+use crate::arguments::{ArgumentLayout, dimensions, missing_services};
 use crate::hardware::Hardware;
 use crate::hsa::sys::*;
 use crate::hsa::{Executable, Packet};
@@ -84,7 +85,8 @@ impl AmdModule {
             ..KernelInfo::default()
         };
         let (hardware, metadata, print_ring) = (self.hardware, metadata.clone(), self.print_ring);
-        Ok(AmdKernel { hardware, descriptor, metadata, layout, info, print_ring })
+        let missing_services = missing_services(&metadata, self.takes_services);
+        Ok(AmdKernel { hardware, descriptor, metadata, layout, info, print_ring, missing_services })
     }
 }
 
@@ -131,6 +133,7 @@ pub struct AmdKernel {
     layout: ArgumentLayout,
     info: KernelInfo,
     print_ring: Address,
+    missing_services: Option<Arc<str>>,
 }
 
 impl AmdKernel {
@@ -186,6 +189,9 @@ impl AmdKernel {
             kernarg_address: block.as_ptr() as Address,
             ..Default::default()
         };
+        if let Some(note) = &self.missing_services {
+            ring.ring.progress.note_next(note);
+        }
         // SAFETY: the caller's promise, and the ring keeps the arguments.
         unsafe { ring.submit(Packet::Dispatch(packet)) }
     }

@@ -5,6 +5,7 @@
 
 constants! {
     HSA_STATUS_SUCCESS: u32 = 0;
+    HSA_STATUS_ERROR: u32 = 0x1000;
     HSA_STATUS_ERROR_INVALID_ALLOCATION: u32 = 0x1003;
     HSA_STATUS_ERROR_OUT_OF_RESOURCES: u32 = 0x1008;
     HSA_STATUS_ERROR_INCOMPATIBLE_ARGUMENTS: u32 = 0x100d;
@@ -74,6 +75,7 @@ constants! {
 
     HSA_AMD_GPU_MEMORY_FAULT_EVENT: u32 = 0;
     HSA_AMD_GPU_HW_EXCEPTION_EVENT: u32 = 1;
+    HSA_AMD_GPU_MEMORY_ERROR_EVENT: u32 = 2;
     HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT: u32 = 1;
     HSA_AMD_MEMORY_FAULT_READ_ONLY: u32 = 2;
     HSA_AMD_MEMORY_FAULT_NX: u32 = 4;
@@ -146,7 +148,7 @@ structs! {
         virtual_address: u64,
         fault_reason_mask: u32,
     }
-    // The second field is the largest member of a union.
+    // The second field is the largest member of a union. Each member starts with the agent.
     hsa_amd_event_t {
         event_type: u32,
         memory_fault: hsa_amd_gpu_memory_fault_info_t,

@@ -5,22 +5,35 @@
 //!
 //! Nothing is released after that. Work on other queues may still be running.
 //!
+//! Memory faults and resets are reported to every user of ROCr in the process, and do not name a
+//! queue. One on a GPU where we have no unfinished work is not ours, so ROCr gets to print it and
+//! abort. Otherwise the library that caused it would wait for ever.
+//!
 //! # Threading
 //! ROCr's own thread records the fault and then wakes all sleepers. A sleeper lists its signal and
 //! then looks for a fault, so one of the two sees the other.
 
+use std::cell::Cell;
 use std::ffi::c_void;
+use std::io::{self, Write};
 use std::ptr;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use offload_plugin_sdk::{Errc, Error, Result};
 use parking_lot::Mutex;
 
 use super::sys::*;
-use super::{api, call, describe};
+use super::{Agent, Progress, api, call, describe};
 
 static FAULT: OnceLock<Error> = OnceLock::new();
 static SLEPT_ON: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static IS_FREEING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A fault below this comes from a null pointer and an offset.
+const NEAR_NULL: u64 = 1 << 20;
 
 /// Ends a wait on the host, but not that of a barrier packet, which needs zero.
 const ABANDONED: i64 = -1;
@@ -48,6 +61,13 @@ pub(super) fn sleep_on(signal: u64, sleep: impl FnOnce()) -> Result<()> {
     check()
 }
 
+/// Runs `free`, during which ROCr reports memory that is still in use as an event on this thread.
+pub(super) fn while_freeing(free: impl FnOnce()) {
+    IS_FREEING.set(true);
+    free();
+    IS_FREEING.set(false);
+}
+
 fn record(cause: String) {
     FAULT.get_or_init(|| Error::new(Errc::DEVICE_LOST, cause));
     for &signal in SLEPT_ON.lock().iter() {
@@ -64,21 +84,38 @@ pub(super) extern "C" fn on_queue_error(status: u32, _: *mut hsa_queue_t, _: *mu
     });
 }
 
+/// Success tells ROCr not to abort.
 unsafe extern "C" fn on_system_event(event: *const hsa_amd_event_t, _: *mut c_void) -> u32 {
     // SAFETY: the runtime passes an event.
-    match unsafe { (*event).event_type } {
-        // SAFETY: an event of this type has that member.
-        HSA_AMD_GPU_MEMORY_FAULT_EVENT => record(memory_fault(unsafe { (*event).memory_fault })),
-        HSA_AMD_GPU_HW_EXCEPTION_EVENT => {
-            record("the GPU was reset after a hang or an error".into())
+    let is_ours = match unsafe { (*event).event_type } {
+        HSA_AMD_GPU_MEMORY_FAULT_EVENT => {
+            // SAFETY: an event of this type has that member.
+            let fault = unsafe { (*event).memory_fault };
+            let busy = Progress::busy_on(Agent(fault.agent));
+            lose_gpus(memory_fault(fault, &busy), &busy)
         }
-        // The others come with a failing call, which reports them.
-        _ => {}
-    }
-    HSA_STATUS_SUCCESS
+        HSA_AMD_GPU_HW_EXCEPTION_EVENT => {
+            // SAFETY: an event of this type names its agent there.
+            let busy = Progress::busy_on(Agent(unsafe { (*event).memory_fault.agent }));
+            lose_gpus("the GPU was reset after a hang or an error".into(), &busy)
+        }
+        HSA_AMD_GPU_MEMORY_ERROR_EVENT => IS_FREEING.get(),
+        _ => false,
+    };
+    if is_ours { HSA_STATUS_SUCCESS } else { HSA_STATUS_ERROR }
 }
 
-fn memory_fault(fault: hsa_amd_gpu_memory_fault_info_t) -> String {
+/// Tells whether the event may come from our work, of which `busy` is what the GPU had.
+fn lose_gpus(cause: String, busy: &[Arc<Progress>]) -> bool {
+    if !busy.is_empty() {
+        // Another library's queues have stopped too, and its threads may never ask us why.
+        let _ = writeln!(io::stderr(), "offload: all work on an AMD GPU has stopped: {cause}");
+    }
+    record(cause);
+    !busy.is_empty()
+}
+
+fn memory_fault(fault: hsa_amd_gpu_memory_fault_info_t, busy: &[Arc<Progress>]) -> String {
     let reasons = [
         (HSA_AMD_MEMORY_FAULT_DRAMECC | HSA_AMD_MEMORY_FAULT_SRAMECC, ": an ECC error"),
         (HSA_AMD_MEMORY_FAULT_PAGE_NOT_PRESENT, ": the GPU has no memory at that address"),
@@ -87,5 +124,9 @@ fn memory_fault(fault: hsa_amd_gpu_memory_fault_info_t) -> String {
     ];
     let reason = reasons.iter().find(|(bits, _)| fault.fault_reason_mask & bits != 0);
     let reason = reason.map_or("", |(_, text)| text);
-    format!("a kernel caused a memory fault in the page at {:#x}{reason}", fault.virtual_address)
+    let (culprit, page) =
+        (if busy.is_empty() { "another library" } else { "a kernel" }, fault.virtual_address);
+    let notes = busy.iter().filter(|_| page < NEAR_NULL).filter_map(|queue| queue.current_note());
+    let notes = String::from_iter(notes.map(|note| format!("; {note}")));
+    format!("{culprit} caused a memory fault in the page at {page:#x}{reason}{notes}")
 }

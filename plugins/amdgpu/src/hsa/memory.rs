@@ -131,7 +131,7 @@ impl Drop for Buffer {
     fn drop(&mut self) {
         if fault::check().is_ok() {
             // SAFETY: this is the allocation's only owner.
-            unsafe { (api().hsa_amd_memory_pool_free)(self.0) };
+            fault::while_freeing(|| _ = unsafe { (api().hsa_amd_memory_pool_free)(self.0) });
         }
     }
 }

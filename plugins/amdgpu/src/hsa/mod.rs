@@ -6,6 +6,7 @@
 mod executable;
 pub mod fault;
 mod memory;
+mod progress;
 mod queue;
 mod signal;
 pub mod sys;
@@ -20,6 +21,7 @@ use offload_plugin_sdk::{Errc, Error, Result, bail, error};
 
 pub use executable::Executable;
 pub use memory::{Buffer, Pool, allocation_at, free, unlock};
+pub use progress::Progress;
 pub use queue::{PACKETS, Packet, Queue};
 pub use signal::Signal;
 use sys::*;

@@ -1,8 +1,7 @@
 //! One HSA queue, with the memory for its kernels' arguments and a count of its progress.
 //!
 //! Packets run strictly in order. All but markers are *counted*: they decrement one signal, so that
-//! its value tells how many have finished, and with that which arguments may be overwritten. The
-//! host never writes that signal.
+//! its value tells how many have finished, and with that which arguments may be overwritten.
 //!
 //! # Threading
 //! A [`Writer`] holds the ring's lock. Progress is read without it.
@@ -13,7 +12,6 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use offload_plugin_sdk::{Address, Result, spin};
@@ -21,15 +19,13 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::AmdMarker;
 use crate::hardware::Hardware;
-use crate::hsa::{Buffer, PACKETS, Packet, Queue, Signal, fault};
+use crate::hsa::{Buffer, PACKETS, Packet, Progress, Queue, Signal, fault};
 use crate::image::{MAX_ARGUMENT_ALIGNMENT, MAX_ARGUMENT_BYTES};
 
 /// A packet's reservations always fit into an idle ring, even after skipping the memory's end.
 const ARGUMENT_MEMORY: usize = 4 * MAX_ARGUMENT_BYTES as usize;
 /// Reservations start on a cache line, which also covers loads that a compiler has widened.
 const LINE: usize = 64;
-/// Where the signal starts counting down.
-const NONE_FINISHED: i64 = i64::MAX;
 /// A full ring has thousands of packets to run, so waking late costs nothing.
 const NAP: Duration = Duration::from_millis(1);
 
@@ -40,8 +36,7 @@ pub struct Ring {
     /// Its place among the device's rings.
     pub index: usize,
     state: Mutex<State>,
-    submitted: AtomicU64,
-    countdown: Signal,
+    pub progress: Arc<Progress>,
     arguments: Buffer,
 }
 
@@ -58,23 +53,23 @@ struct State {
 impl Ring {
     pub fn new(hardware: &Hardware, index: usize) -> Result<Self> {
         let arguments = hardware.argument_pool.allocate(ARGUMENT_MEMORY, &[hardware.agent])?;
-        let countdown = Signal::silent(NONE_FINISHED)?;
+        let progress = Progress::new(hardware.agent)?;
         let state = State {
             queue: Queue::new(hardware.agent)?,
             reserved: 0,
             reserved_after: vec![0; PACKETS].into(),
             awaited: VecDeque::new(),
         };
-        Ok(Self { index, state: state.into(), submitted: AtomicU64::new(0), countdown, arguments })
+        Ok(Self { index, state: state.into(), progress, arguments })
     }
 
     #[inline]
     pub fn finished(&self) -> u64 {
-        (NONE_FINISHED - self.countdown.value()) as u64
+        self.progress.finished()
     }
 
     pub fn unfinished(&self) -> u64 {
-        self.submitted.load(Ordering::Relaxed).saturating_sub(self.finished())
+        self.progress.unfinished()
     }
 
     pub fn lock(&self) -> Writer<'_> {
@@ -105,7 +100,7 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// How many counted packets there have been.
     pub fn submitted(&self) -> u64 {
-        self.ring.submitted.load(Ordering::Relaxed)
+        self.ring.progress.submitted()
     }
 
     pub fn queue_address(&self) -> Address {
@@ -147,9 +142,8 @@ impl Writer<'_> {
         wait_until(|| self.state.queue.has_room() && self.ring.unfinished() + 1 < PACKETS as u64)?;
         let count = self.submitted() + 1;
         self.state.reserved_after[count as usize % PACKETS] = self.state.reserved;
-        self.ring.submitted.store(count, Ordering::Relaxed);
         // SAFETY: there is room, and the rest is the caller's promise.
-        unsafe { self.state.queue.push(packet, self.ring.countdown.handle()) };
+        unsafe { self.state.queue.push(packet, self.ring.progress.count_packet()) };
         while self.state.awaited.pop_front_if(|(by, _)| *by <= self.ring.finished()).is_some() {}
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! What can be checked without a GPU, real or simulated: against ROCr's headers and against clang.
 
+#[allow(dead_code)]
 #[path = "../common/mod.rs"]
 mod common;
 mod images;

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod failures;
+mod faults;
 mod gpu;
 mod images;
 mod lifetimes;
@@ -47,6 +48,9 @@ const TRIALS: &[Body] = bodies![
     failures::the_kernel_refuses_each_request_in_turn,
     failures::memory_is_exhausted_and_comes_back,
     failures::memory_that_cannot_be_pinned_is_explained,
+    faults::a_missing_hostcall_service_is_named,
+    faults::a_missing_heap_is_named,
+    faults::another_null_pointer_blames_no_service,
     lifetimes::a_reopened_device_takes_its_old_queue,
     lifetimes::ranges_that_start_together_are_both_unpinned,
     lifetimes::a_child_of_fork_has_no_gpus,
@@ -56,7 +60,14 @@ const TRIALS: &[Body] = bodies![
 ];
 
 /// Those whose output another trial examines.
-const HELPERS: &[Body] = bodies![print::print_formats, print::print_floods, llvm::launch_all];
+const HELPERS: &[Body] = bodies![
+    faults::foreign_after_listing,
+    faults::foreign_after_our_work,
+    faults::foreign_during_our_work,
+    print::print_formats,
+    print::print_floods,
+    llvm::launch_all,
+];
 
 fn main() -> ExitCode {
     if let Ok(name) = env::var(BODY_VARIABLE) {
@@ -65,6 +76,7 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let mut all = trials![
+        faults::another_library_s_fault_is_never_silent,
         print::formats_as_the_c_library_does,
         print::a_full_ring_loses_whole_calls_and_recovers,
         llvm::packets_and_arguments_are_those_of_llvm,
