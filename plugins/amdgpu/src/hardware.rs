@@ -9,6 +9,7 @@ use crate::hsa::sys::*;
 use crate::hsa::{self, Agent, Pool};
 use crate::image::{Processor, TargetId};
 use crate::occupancy::ComputeUnit;
+use crate::stacks::{self, StackRoom};
 use crate::transfer;
 
 pub const VENDOR: &str = "AMD";
@@ -25,6 +26,7 @@ pub struct Hardware {
     pub unit: ComputeUnit,
     /// The compute units that a cooperative launch can count on.
     pub cooperative_units: u32,
+    pub stack_room: StackRoom,
     /// Coarse-grained: coherent with other agents only between packets.
     pub device_pool: Pool,
     /// Fine-grained host memory: coherent also while a kernel runs.
@@ -83,13 +85,23 @@ impl Hardware {
         let simds = number(HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?.max(1);
         let waves_per_simd = number(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)? / simds;
         let shared = info.shared_memory as u32;
+        let dies = number(HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1).max(1);
+        let stack_memory = stacks::MEMORY_PER_DIE * u64::from(dies) / u64::from(info.compute_units);
+        let mut cooperative_units = number(HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT)?;
+        if processor.name == "gfx90a" {
+            // Its shader engines differ in size, and each gets as many groups as the others. ROCr
+            // allows for that in this way, but only under HSA_COOP_CU_COUNT=1.
+            cooperative_units =
+                cooperative_units.min((info.compute_units / 8).saturating_sub(1) * 8);
+        }
         Ok(Self {
             agent,
             all_agents: all_agents.to_vec(),
             target,
             processor,
-            unit: ComputeUnit { processor, simds, waves_per_simd, shared },
-            cooperative_units: number(HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT)?,
+            unit: ComputeUnit { processor, simds, waves_per_simd, shared, stack_memory },
+            cooperative_units,
+            stack_room: StackRoom::default(),
             info,
             device_pool,
             pinned_pool,

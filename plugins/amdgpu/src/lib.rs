@@ -12,6 +12,7 @@ mod module;
 mod occupancy;
 mod print;
 mod queue;
+mod stacks;
 mod transfer;
 
 use offload_amdgpu_image as image;

@@ -15,9 +15,7 @@ use crate::hsa::sys::*;
 use crate::hsa::{Executable, Packet};
 use crate::image::{CodeObject, KernelKind, KernelMetadata, SERVICES_SYMBOL, Services};
 use crate::queue::Writer;
-
-/// What a work-item gets for the part of its stack that the compiler cannot bound.
-const DYNAMIC_STACK: u32 = 16 << 10;
+use crate::stacks;
 
 pub struct AmdModule {
     hardware: &'static Hardware,
@@ -75,6 +73,7 @@ impl AmdModule {
             OUT_OF_RESOURCES,
             "kernel {name:?} needs {static_shared} bytes of shared memory, and the device has {shared}"
         );
+        stacks::check_kernel(metadata)?;
         let layout = ArgumentLayout::new(metadata, self.takes_services);
         let info = KernelInfo {
             parameters: Some(metadata.parameters()),
@@ -153,7 +152,7 @@ impl AmdKernel {
             "kernel {:?} was compiled for groups of {required:?}, not {group_size:?}",
             self.metadata.name
         );
-        Ok(())
+        self.hardware.stack_room.check(self.hardware, &self.metadata, launch)
     }
 
     /// # Safety
@@ -174,7 +173,6 @@ impl AmdKernel {
         self.layout.write(block, launch, queue, services);
 
         let Launch { groups, group_size, dynamic_shared, .. } = *launch;
-        let dynamic_stack = if kernel.has_dynamic_stack { DYNAMIC_STACK } else { 0 };
         let packet = hsa_kernel_dispatch_packet_t {
             setup: dimensions(launch) << HSA_KERNEL_DISPATCH_PACKET_SETUP_DIMENSIONS,
             workgroup_size_x: group_size[0] as u16,
@@ -183,7 +181,7 @@ impl AmdKernel {
             grid_size_x: groups[0] * group_size[0],
             grid_size_y: groups[1] * group_size[1],
             grid_size_z: groups[2] * group_size[2],
-            private_segment_size: kernel.stack_bytes.saturating_add(dynamic_stack),
+            private_segment_size: stacks::per_item(kernel),
             group_segment_size: kernel.static_shared + dynamic_shared,
             kernel_object: self.descriptor,
             kernarg_address: block.as_ptr() as Address,
@@ -216,6 +214,14 @@ impl Kernel for AmdKernel {
     }
 
     fn max_cooperative_groups(&self, group_size: u32, dynamic_shared: u32) -> Result<u32> {
+        if let Some(required) = self.metadata.required_group_size {
+            ensure!(
+                required.into_iter().fold(1, u32::saturating_mul) == group_size,
+                INVALID_SIZE,
+                "kernel {:?} was compiled for groups of {required:?}, not of {group_size} work-items",
+                self.metadata.name
+            );
+        }
         let Hardware { unit, cooperative_units, .. } = self.hardware;
         Ok(unit.groups(*cooperative_units, &self.metadata, group_size, dynamic_shared))
     }

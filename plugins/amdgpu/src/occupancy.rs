@@ -1,12 +1,15 @@
 //! How many groups of a kernel a GPU holds at once. HSA has no call for this.
 
 use crate::image::{KernelMetadata, Processor, Registers};
+use crate::stacks;
 
 /// A group of several wavefronts takes one of these.
 const BARRIERS: u32 = 16;
 /// A wavefront with a stack takes one of these.
 const STACKS: u32 = 32;
 const SCALAR_GRANULE: u32 = 16;
+/// The scalar registers that the trap handler adds to each wavefront.
+const TRAP_SCALARS: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub struct ComputeUnit {
@@ -14,6 +17,8 @@ pub struct ComputeUnit {
     pub simds: u32,
     pub waves_per_simd: u32,
     pub shared: u32,
+    /// Its share of the memory for stacks.
+    pub stack_memory: u64,
 }
 
 impl ComputeUnit {
@@ -36,7 +41,10 @@ impl ComputeUnit {
         let by_waves = pooled * self.simds * self.waves_per_simd(kernel) / waves;
         let by_shared = (pooled * self.shared).checked_div(shared).unwrap_or(u32::MAX);
         let by_barriers = if waves > 1 { pooled * BARRIERS } else { u32::MAX };
-        units / pooled * by_waves.min(by_shared).min(by_barriers)
+        let stacks = self.stack_memory.checked_div(stacks::per_wave(kernel));
+        let by_stacks =
+            stacks.map_or(u32::MAX, |stacks| pooled * stacks.min(STACKS.into()) as u32 / waves);
+        units / pooled * by_waves.min(by_shared).min(by_barriers).min(by_stacks)
     }
 
     /// The largest of the group sizes that keep the most work-items resident, if any fits.
@@ -48,27 +56,22 @@ impl ComputeUnit {
     ) -> Option<u32> {
         let resident = |size| size * self.groups(2, kernel, size, dynamic_shared);
         let best = match kernel.required_group_size {
-            Some(size) => size.into_iter().fold(1, u32::saturating_mul).min(limit),
+            Some(size) => size.into_iter().fold(1, u32::saturating_mul),
             None => (1..=limit.div_ceil(kernel.lanes))
                 .map(|waves| limit.min(waves * kernel.lanes))
                 .max_by_key(|&size| resident(size))?,
         };
-        (resident(best) > 0).then_some(best)
+        (best <= limit && resident(best) > 0).then_some(best)
     }
 
     fn waves_per_simd(&self, kernel: &KernelMetadata) -> u32 {
-        let fitting =
-            |file: u32, used: u16, granule| file / u32::from(used.max(1)).next_multiple_of(granule);
+        let taken = |used: u16, granule| u32::from(used.max(1)).next_multiple_of(granule);
         let Registers { count, granule } = self.processor.registers;
         let scale = 64 / kernel.lanes;
-        let by_vectors = fitting(scale * count, kernel.vector_registers, scale * granule);
-        let by_scalars = self
-            .processor
-            .scalar_registers()
-            .map_or(u32::MAX, |file| fitting(file, kernel.scalar_registers, SCALAR_GRANULE));
-        let has_stack = kernel.stack_bytes > 0 || kernel.has_dynamic_stack;
-        let by_stacks = if has_stack { STACKS / self.simds } else { u32::MAX };
-        self.waves_per_simd.min(by_vectors).min(by_scalars).min(by_stacks)
+        let by_vectors = scale * count / taken(kernel.vector_registers, scale * granule);
+        let scalars = taken(kernel.scalar_registers, SCALAR_GRANULE) + TRAP_SCALARS;
+        let by_scalars = self.processor.scalar_registers().map_or(u32::MAX, |file| file / scalars);
+        self.waves_per_simd.min(by_vectors).min(by_scalars)
     }
 }
 
@@ -82,6 +85,7 @@ mod tests {
             simds,
             waves_per_simd,
             shared: 65536,
+            stack_memory: 32 << 20,
         }
     }
 
@@ -97,8 +101,15 @@ mod tests {
         assert_eq!(mi200.groups(1, &kernel(64, 121), 256, 0), 4);
         assert_eq!(mi200.groups(1, &kernel(64, 16), 256, 20 << 10), 3);
         assert_eq!(mi200.groups(1, &kernel(64, 16), 256, u32::MAX), 0);
-        let many_scalars = KernelMetadata { scalar_registers: 102, ..kernel(64, 16) };
-        assert_eq!(mi200.groups(10, &many_scalars, 256, 0), 70);
+        // With the trap handler's 16, these take 96, 112 and 128 of a SIMD's 800 scalar registers.
+        let scalars = |scalar_registers| KernelMetadata { scalar_registers, ..kernel(64, 16) };
+        assert_eq!(
+            [80, 92, 102].map(|used| mi200.groups(10, &scalars(used), 256, 0)),
+            [80, 70, 60]
+        );
+        // A group's stacks take 16 of the unit's 32 MiB.
+        let deep = KernelMetadata { stack_bytes: 64 << 10, ..kernel(64, 16) };
+        assert_eq!(mi200.groups(1, &deep, 256, 0), 2);
         // Of 40 slots, groups of two wavefronts use 32, for want of barriers.
         let mi50 = unit("gfx906", 4, 10);
         assert_eq!([64, 128].map(|size| mi50.groups(1, &kernel(64, 16), size, 0)), [40, 16]);

@@ -62,6 +62,9 @@ pub fn limits_of_a_launch_are_checked() -> Outcome {
     assert_eq!(queue.launch(any, too_long, &[]).unwrap_err().code(), Errc::INVALID_SIZE);
     assert!(queue.launch(fixed, one(), &[]).unwrap_err().details().contains("[8, 4, 1]"));
     assert_eq!((fixed.best_group_size(0)?, any.best_group_size(0)?), (32, 1024));
+    // Each of the 8 compute units holds 32 wavefronts.
+    assert_eq!(fixed.max_cooperative_groups(32, 0)?, 256);
+    assert_eq!(fixed.max_cooperative_groups(16, 0).unwrap_err().code(), Errc::INVALID_SIZE);
     queue.launch(fixed, Launch::new([1; 3], [8, 4, 1], &[]), &[])?;
     Ok(queue.sync()?)
 }

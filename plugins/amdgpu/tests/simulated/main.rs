@@ -12,6 +12,7 @@ mod lifetimes;
 mod llvm;
 mod print;
 mod queues;
+mod stacks;
 mod tour;
 mod transfers;
 
@@ -54,6 +55,8 @@ const TRIALS: &[Body] = bodies![
     lifetimes::a_reopened_device_takes_its_old_queue,
     lifetimes::ranges_that_start_together_are_both_unpinned,
     lifetimes::a_child_of_fork_has_no_gpus,
+    stacks::a_stack_above_the_limit_of_a_wavefront_is_refused,
+    stacks::stacks_that_the_free_memory_cannot_hold_are_refused,
     images::every_version_and_wavefront_size_runs,
     images::code_for_another_gpu_is_refused,
     images::limits_of_a_launch_are_checked,
