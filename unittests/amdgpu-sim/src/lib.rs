@@ -30,13 +30,20 @@ pub struct Simulator {
     driver: PathBuf,
     rocr_folder: PathBuf,
     gpus: u8,
+    is_linked: bool,
     record: Option<PathBuf>,
 }
 
 impl Simulator {
     /// Finds ROCr, and the driver that cargo built beside the running executable.
     pub fn find() -> Result<Self, Unavailable> {
-        Ok(Self { driver: find_driver()?, rocr_folder: find_rocr()?, gpus: 1, record: None })
+        Ok(Self {
+            driver: find_driver()?,
+            rocr_folder: find_rocr()?,
+            gpus: 1,
+            is_linked: false,
+            record: None,
+        })
     }
 
     /// # Panics
@@ -44,6 +51,11 @@ impl Simulator {
     pub fn gpus(self, count: u8) -> Self {
         assert!(matches!(count, 1 | 2), "there can be 1 or 2 simulated GPUs, not {count}");
         Self { gpus: count, ..self }
+    }
+
+    /// Two GPUs that can be given each other's memory.
+    pub fn linked(self) -> Self {
+        Self { gpus: 2, is_linked: true, ..self }
     }
 
     /// Has every AQL packet appended to `file`, for [`read_record`].
@@ -75,6 +87,7 @@ impl Simulator {
             extended("LD_LIBRARY_PATH", &self.rocr_folder),
             (protocol::GPUS_VARIABLE, self.gpus.to_string().into()),
         ];
+        variables.extend(self.is_linked.then(|| (protocol::LINKED_VARIABLE, "1".into())));
         variables.extend(self.record.clone().map(|file| (protocol::RECORD_VARIABLE, file.into())));
         variables
     }

@@ -12,6 +12,9 @@ struct Arguments {
     /// How many GPUs there are
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u8).range(1..=2))]
     gpus: u8,
+    /// Have two GPUs that can be given each other's memory
+    #[arg(long, conflicts_with = "gpus")]
+    linked: bool,
     /// Append every AQL packet and its kernel arguments to FILE, as lines of JSON
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -21,8 +24,9 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    let Arguments { gpus, record, command } = Arguments::parse();
+    let Arguments { gpus, linked, record, command } = Arguments::parse();
     let mut simulator = match Simulator::find() {
+        Ok(simulator) if linked => simulator.linked(),
         Ok(simulator) => simulator.gpus(gpus),
         Err(reason) => {
             eprintln!("amdgpu-sim: {reason}");

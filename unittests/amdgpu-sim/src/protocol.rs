@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// The environment variable with the number of GPUs.
 pub const GPUS_VARIABLE: &str = "AMDGPU_SIM_GPUS";
+/// The environment variable that is set if the GPUs can reach each other's memory.
+pub const LINKED_VARIABLE: &str = "AMDGPU_SIM_LINKED";
 /// The environment variable with the file that packets are appended to.
 pub const RECORD_VARIABLE: &str = "AMDGPU_SIM_RECORD";
 pub const RECORD_VERSION: u32 = 1;

@@ -29,7 +29,7 @@ unsafe fn text<'a>(path: *const c_char) -> &'a str {
 
 fn redirected(path: &str) -> Option<CString> {
     let rest = path.strip_prefix(topology::SYSFS_FOLDER)?;
-    CString::new(format!("{}{rest}", topology::FOLDER)).ok()
+    CString::new(topology::stand_in(rest)).ok()
 }
 
 #[unsafe(no_mangle)]

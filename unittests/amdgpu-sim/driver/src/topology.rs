@@ -4,17 +4,28 @@
 
 use std::{env, fs};
 
-use crate::protocol::GPUS_VARIABLE;
+use crate::protocol::{GPUS_VARIABLE, LINKED_VARIABLE};
 use crate::stop;
 
 pub const SYSFS_FOLDER: &str = "/sys/devices/virtual/kfd/kfd/topology";
-pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/topology");
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/topology");
 
 pub struct GpuNode {
     pub id: u32,
     pub render_minor: u64,
     pub compute_units: u32,
     pub memory_bytes: u64,
+}
+
+pub fn are_linked() -> bool {
+    env::var_os(LINKED_VARIABLE).is_some()
+}
+
+/// What stands for a path under [`SYSFS_FOLDER`]. A GPU's second link leads to the other GPU, and
+/// its flags forbid transfers unless the two are linked.
+pub fn stand_in(path: &str) -> String {
+    let is_open_link = path.ends_with("io_links/1/properties") && are_linked();
+    format!("{FOLDER}{path}{}", if is_open_link { "-linked" } else { "" })
 }
 
 /// The GPUs that are plugged in.

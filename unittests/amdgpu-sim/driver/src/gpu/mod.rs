@@ -130,7 +130,7 @@ impl Gpu {
         if !buffer.is_reachable_from(self.node.id) {
             return Err(Errno::INVAL);
         }
-        if buffer.is_doorbells() {
+        if buffer.is_doorbells_of(self.node.id) {
             self.doorbells.watch(Some(buffer.address));
         }
         self.state.lock().memory.map(buffer);
@@ -138,7 +138,7 @@ impl Gpu {
     }
 
     pub fn unmap(&self, buffer: &Arc<Buffer>) {
-        if self.state.lock().memory.unmap(buffer) && buffer.is_doorbells() {
+        if self.state.lock().memory.unmap(buffer) && buffer.is_doorbells_of(self.node.id) {
             self.doorbells.watch(None);
         }
     }

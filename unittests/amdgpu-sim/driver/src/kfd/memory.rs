@@ -12,6 +12,7 @@ use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap, munmap};
 
 use super::abi::AllocateMemory;
 use crate::gpu::Gpu;
+use crate::topology;
 
 const VRAM: u32 = 1 << 0;
 const USER_MEMORY: u32 = 1 << 2;
@@ -84,13 +85,13 @@ impl Buffer {
         self.flags & WRITABLE != 0
     }
 
-    pub fn is_doorbells(&self) -> bool {
-        self.flags & DOORBELLS != 0
+    pub fn is_doorbells_of(&self, gpu_id: u32) -> bool {
+        self.flags & DOORBELLS != 0 && self.owner == gpu_id
     }
 
-    /// Without a large BAR, one GPU cannot reach the memory of another.
+    /// Without a link, one GPU cannot reach the memory of another.
     pub fn is_reachable_from(&self, gpu_id: u32) -> bool {
-        self.flags & (VRAM | DOORBELLS) == 0 || self.owner == gpu_id
+        self.flags & (VRAM | DOORBELLS) == 0 || self.owner == gpu_id || topology::are_linked()
     }
 }
 
