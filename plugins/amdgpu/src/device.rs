@@ -17,7 +17,8 @@ use crate::transfer::TransferKernels;
 
 /// What a device's streams share.
 pub struct Gpu {
-    // First, so that the packets finish before what they name is gone.
+    pub hardware: &'static Hardware,
+    // Before the rest, so that the packets finish before what they name is gone.
     pub rings: Rings,
     pub markers: Arc<Markers>,
     pub transfers: TransferKernels,
@@ -36,6 +37,7 @@ impl AmdDevice {
         fault::check()?;
         let printer = Arc::new(Printer::default());
         let gpu = Gpu {
+            hardware,
             rings: Rings::new(hardware)?,
             markers: Markers::new(hardware, printer.clone()),
             transfers: TransferKernels::load(hardware)?,
@@ -48,9 +50,9 @@ impl AmdDevice {
 impl Device for AmdDevice {
     fn allocate(&self, kind: MemoryKind, size: usize) -> Result<Address> {
         fault::check()?;
-        let Hardware { device_pool, pinned_pool, all_agents, .. } = self.hardware;
+        let Hardware { device_pool, pinned_pool, all_agents, peers, .. } = self.hardware;
         let buffer = match kind {
-            MemoryKind::Device => device_pool.allocate(size, &[]),
+            MemoryKind::Device => device_pool.allocate(size, peers),
             MemoryKind::Pinned | MemoryKind::Managed => pinned_pool.allocate(size, all_agents),
         };
         Ok(buffer?.leak())

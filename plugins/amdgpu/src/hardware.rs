@@ -3,7 +3,7 @@
 use std::process;
 use std::sync::OnceLock;
 
-use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, Result, ensure, error};
+use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, Result, ensure, error, signals};
 
 use crate::hsa::sys::*;
 use crate::hsa::{self, Agent, Pool};
@@ -20,6 +20,8 @@ pub struct Hardware {
     pub agent: Agent,
     /// All of the machine's GPUs, which pinned memory is opened to.
     pub all_agents: Vec<Agent>,
+    /// The other GPUs that can reach its memory, which is opened to them.
+    pub peers: Vec<Agent>,
     pub target: TargetId,
     pub processor: &'static Processor,
     pub info: DeviceInfo,
@@ -40,7 +42,8 @@ pub struct Hardware {
 /// The GPUs that can be used, or why there is none.
 pub fn all() -> Result<&'static [Hardware]> {
     static ALL: OnceLock<(u32, Result<Vec<Hardware>>)> = OnceLock::new();
-    let (finder, found) = ALL.get_or_init(|| (process::id(), discover()));
+    // ROCr starts threads, which inherit the mask.
+    let (finder, found) = ALL.get_or_init(|| (process::id(), signals::blocked(discover)));
     let found = found.as_deref().map_err(Clone::clone)?;
     ensure!(
         *finder == process::id(),
@@ -61,7 +64,20 @@ fn discover() -> Result<Vec<Hardware>> {
             Err(cause) => reason = cause,
         }
     }
+    let reaches_peers = are_one_group(&found);
+    found.iter_mut().for_each(|gpu| gpu.info.traits.reaches_peers = reaches_peers);
     if found.is_empty() { Err(reason) } else { Ok(found) }
+}
+
+/// Whether the runtime may treat the GPUs' memory and pins as common to all of them.
+fn are_one_group(gpus: &[Hardware]) -> bool {
+    let is_reached_by_all = |gpu: &Hardware| {
+        gpus.iter().all(|other| other.agent == gpu.agent || gpu.peers.contains(&other.agent))
+    };
+    // Without SVM each pin gets addresses of its own, so ranges that overlap could not be joined.
+    gpus.len() > 1
+        && gpus.iter().all(is_reached_by_all)
+        && hsa::system_info(HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED).is_ok_and(|is_on| is_on != 0)
 }
 
 impl Hardware {
@@ -81,6 +97,13 @@ impl Hardware {
         let pinned_pool = global_pool(&sockets, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED)?;
         let device_pool = global_pool(&[agent], HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED)?;
 
+        let mut peers = Vec::new();
+        for &other in all_agents.iter().filter(|&&other| other != agent) {
+            if device_pool.is_reachable_from(other)? {
+                peers.push(other);
+            }
+        }
+
         let info = describe(agent, &target, device_pool)?;
         let simds = number(HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?.max(1);
         let waves_per_simd = number(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)? / simds;
@@ -97,6 +120,7 @@ impl Hardware {
         Ok(Self {
             agent,
             all_agents: all_agents.to_vec(),
+            peers,
             target,
             processor,
             unit: ComputeUnit { processor, simds, waves_per_simd, shared, stack_memory },

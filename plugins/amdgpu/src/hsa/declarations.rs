@@ -19,6 +19,7 @@ constants! {
     HSA_SYSTEM_INFO_VERSION_MAJOR: u32 = 0;
     HSA_SYSTEM_INFO_VERSION_MINOR: u32 = 1;
     HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY: u32 = 3;
+    HSA_AMD_SYSTEM_INFO_SVM_SUPPORTED: u32 = 0x201;
 
     HSA_AGENT_INFO_WAVEFRONT_SIZE: u32 = 6;
     HSA_AGENT_INFO_WORKGROUP_MAX_DIM: u32 = 7;
@@ -46,8 +47,10 @@ constants! {
     HSA_AMD_MEMORY_POOL_INFO_SIZE: u32 = 2;
     HSA_AMD_MEMORY_POOL_INFO_RUNTIME_ALLOC_ALLOWED: u32 = 5;
     HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE: u32 = 16;
+    HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS: u32 = 0;
     HSA_AMD_AGENT_MEMORY_POOL_INFO_NUM_LINK_HOPS: u32 = 1;
     HSA_AMD_AGENT_MEMORY_POOL_INFO_LINK_INFO: u32 = 2;
+    HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED: u32 = 0;
     HSA_AMD_SEGMENT_GLOBAL: u32 = 0;
     HSA_AMD_SEGMENT_GROUP: u32 = 3;
     HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT: u32 = 1;
@@ -193,7 +196,7 @@ functions! {
     hsa_amd_pointer_info(
         address: usize,
         info: *mut hsa_amd_pointer_info_t,
-        allocator: *const c_void,
+        allocator: Option<unsafe extern "C" fn(usize) -> *mut c_void>,
         count: *mut u32,
         agents: *mut *mut u64
     ) -> u32;

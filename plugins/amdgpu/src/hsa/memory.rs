@@ -26,6 +26,16 @@ impl Pool {
         Ok(Answer::of(query)?.number())
     }
 
+    /// Whether this memory can be opened to an agent.
+    pub fn is_reachable_from(self, agent: Agent) -> Result<bool> {
+        let access = HSA_AMD_AGENT_MEMORY_POOL_INFO_ACCESS;
+        // SAFETY: the answer fits.
+        let query = |value| unsafe {
+            call!(hsa_amd_agent_memory_pool_get_info(agent.0, self.0, access, value))
+        };
+        Ok(Answer::of(query)?.number() != HSA_AMD_MEMORY_POOL_ACCESS_NEVER_ALLOWED.into())
+    }
+
     /// Whether every link between an agent and this memory carries 64-bit atomics.
     pub fn takes_atomics_from(self, agent: Agent) -> Result<bool> {
         // SAFETY: each answer below fits.
@@ -49,9 +59,7 @@ impl Pool {
         )?;
         let buffer = Buffer(address);
         if !guests.is_empty() {
-            let (count, agents) = (guests.len() as u32, guests.as_ptr().cast());
-            // SAFETY: an `Agent` is its handle, and the flags are reserved.
-            unsafe { call!(hsa_amd_agents_allow_access(count, agents, ptr::null(), address)) }?;
+            allow_access(address, guests)?;
         }
         Ok(buffer)
     }
@@ -102,17 +110,11 @@ pub unsafe fn free(address: Address) {
     drop(Buffer(address));
 }
 
-/// The allocation around an address, and its owner, whichever library made it.
-pub fn allocation_at(address: Address) -> Option<(Range<Address>, Agent)> {
-    let size = size_of::<hsa_amd_pointer_info_t>() as u32;
-    let mut info = hsa_amd_pointer_info_t { size, ..Default::default() };
-    let (no_count, no_agents) = (ptr::null_mut(), ptr::null_mut());
-    // SAFETY: the address is not followed, and no list of agents is asked for.
-    unsafe { call!(hsa_amd_pointer_info(address, &mut info, ptr::null(), no_count, no_agents)) }
-        .ok()?;
-    let range = info.agentBaseAddress..info.agentBaseAddress + info.sizeInBytes;
-    let is_allocated = matches!(info.r#type, HSA_EXT_POINTER_TYPE_HSA | HSA_EXT_POINTER_TYPE_IPC);
-    (is_allocated && range.contains(&address)).then_some((range, Agent(info.agentOwner)))
+/// Lets exactly these GPUs, and its owner, reach the allocation that starts at an address.
+pub(super) fn allow_access(address: Address, agents: &[Agent]) -> Result<()> {
+    let (count, agents) = (agents.len() as u32, agents.as_ptr().cast());
+    // SAFETY: an `Agent` is its handle, the flags are reserved, and ROCr checks the address.
+    unsafe { call!(hsa_amd_agents_allow_access(count, agents, ptr::null(), address)) }
 }
 
 pub struct Buffer(Address);

@@ -6,6 +6,7 @@
 mod executable;
 pub mod fault;
 mod memory;
+mod pointer;
 mod progress;
 mod queue;
 mod signal;
@@ -20,7 +21,8 @@ use libloading::Library;
 use offload_plugin_sdk::{Errc, Error, Result, bail, error};
 
 pub use executable::Executable;
-pub use memory::{Buffer, Pool, allocation_at, free, unlock};
+pub use memory::{Buffer, Pool, free, unlock};
+pub use pointer::{allocation_at, open_to};
 pub use progress::Progress;
 pub use queue::{PACKETS, Packet, Queue};
 pub use signal::Signal;

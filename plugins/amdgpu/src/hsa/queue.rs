@@ -12,7 +12,7 @@
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use offload_plugin_sdk::{Address, Result};
+use offload_plugin_sdk::{Address, Result, signals};
 use parking_lot::Mutex;
 
 use super::sys::*;
@@ -79,7 +79,8 @@ static SPARE: Mutex<Vec<Queue>> = Mutex::new(Vec::new());
 impl Queue {
     pub fn new(agent: Agent) -> Result<Self> {
         let spare = SPARE.lock().extract_if(.., |queue| queue.agent == agent).next();
-        let queue = spare.map_or_else(|| Self::create(agent), Ok)?;
+        // ROCr starts the thread that serves queues with the first one.
+        let queue = spare.map_or_else(|| signals::blocked(|| Self::create(agent)), Ok)?;
         // Timestamps have to be on from the start: the GPU reads the setting when it maps the queue.
         // SAFETY: the queue is alive.
         unsafe { call!(hsa_amd_profiling_set_profiler_enabled(queue.raw, 1)) }?;

@@ -30,6 +30,14 @@ pub struct PrintRing {
     words: [AtomicU64; WORDS as usize],
 }
 
+/// What a reading could not print.
+pub struct Losses {
+    /// The calls that found no room.
+    pub dropped: u64,
+    /// It ended at an incomplete record.
+    pub is_cut_short: bool,
+}
+
 impl PrintRing {
     #[inline]
     pub fn has_news(&self) -> bool {
@@ -37,25 +45,31 @@ impl PrintRing {
             || self.dropped.load(Ordering::Relaxed) != self.reported.load(Ordering::Relaxed)
     }
 
-    /// Prints the records that have been begun, and returns how many more were dropped.
+    /// Prints the records that have been begun.
     ///
     /// Finished work's records may lie behind one that a running kernel is still writing. That takes
-    /// a moment, unless the kernel `is_dead`.
-    pub fn drain(&self, is_dead: impl Fn() -> bool) -> u64 {
+    /// a moment, unless the kernel is dead, so the reader asks whether it `gives_up`.
+    pub fn drain(&self, gives_up: &dyn Fn() -> bool) -> Losses {
         let word = |at: u64| &self.words[(at % WORDS) as usize];
         let (mut next, end) =
             (self.freed.load(Ordering::Relaxed), self.reserved.load(Ordering::Acquire));
-        let mut record = Vec::new();
+        let (mut record, mut unread) = (Vec::new(), 0);
         while next < end {
             match word(next).load(Ordering::Acquire) {
-                0 if is_dead() => break,
+                0 if gives_up() => break,
                 0 => std::thread::yield_now(),
                 length => {
                     // A stray write must not lead the reader astray.
                     let after = next + length.min(end - next).min(WORDS);
                     record.clear();
-                    record.extend((next..after).map(|at| word(at).swap(0, Ordering::Relaxed)));
-                    printf::print(&record[1..]);
+                    let words = (next..after).map(|at| word(at).swap(0, Ordering::Relaxed));
+                    if record.try_reserve((after - next) as usize).is_ok() {
+                        record.extend(words);
+                        printf::print(&record[1..]);
+                    } else {
+                        words.for_each(drop);
+                        unread += 1;
+                    }
                     next = after;
                 }
             }
@@ -64,6 +78,7 @@ impl PrintRing {
         printf::flush();
         self.freed.store(next, Ordering::Release);
         let dropped = self.dropped.load(Ordering::Relaxed);
-        dropped.wrapping_sub(self.reported.swap(dropped, Ordering::Relaxed))
+        let dropped = dropped.wrapping_sub(self.reported.swap(dropped, Ordering::Relaxed)) + unread;
+        Losses { dropped, is_cut_short: next < end }
     }
 }

@@ -64,6 +64,10 @@ impl AmdMarker {
         self.signal.as_ref()
     }
 
+    pub(super) fn is_of(&self, markers: &Arc<Markers>) -> bool {
+        Arc::ptr_eq(&self.markers, markers)
+    }
+
     pub(super) fn has_fired(&self) -> bool {
         self.signal().is_none_or(|signal| signal.value() == 0)
     }

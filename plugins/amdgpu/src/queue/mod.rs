@@ -5,7 +5,7 @@
 //! Streams share a ring, and so wait for each other's work, only when all rings are busy.
 //!
 //! # Deadlock
-//! A packet waits for those before it in its ring, and perhaps for a marker. Both were submitted
+//! A packet waits for those before it in its ring, and perhaps for a marker, also a peer's. Both were submitted
 //! earlier, so the oldest unfinished packet can always run. Nothing on a ring waits for the host:
 //! the runtime holds back the work that follows a callback. No thread locks two rings.
 

@@ -7,10 +7,11 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use offload_plugin_sdk::{Fill, Kernel, Launch, Marker, Result, Stream, Timeline, Transfer};
+use offload_plugin_sdk::{Fill, Kernel, Launch, Marker, Result, Space, Stream, Timeline, Transfer};
 
 use super::{AmdMarker, COOPERATIVE, Writer};
 use crate::device::Gpu;
+use crate::hsa;
 use crate::module::AmdKernel;
 
 const RING_BITS: u32 = 4;
@@ -84,6 +85,13 @@ impl Stream for AmdStream {
     }
 
     unsafe fn copy(&self, transfer: &Transfer) -> Result<()> {
+        let hardware = self.gpu.hardware;
+        if hardware.info.traits.reaches_peers {
+            // A peer's globals, and what other libraries allocate there, start out closed.
+            let ends = [transfer.destination, transfer.source].into_iter();
+            ends.filter(|end| end.space == Space::Device)
+                .try_for_each(|end| hsa::open_to(hardware.agent, end.address))?;
+        }
         // SAFETY: the caller's promise is the same.
         self.append(|writer| unsafe { self.gpu.transfers.copy(writer, transfer) })
     }
@@ -111,12 +119,12 @@ impl Timeline for AmdStream {
 
     fn wait_for(&self, marker: &Arc<dyn Marker>) -> Result<()> {
         let marker: Arc<dyn Any + Send + Sync> = marker.clone();
-        let marker = marker.downcast::<AmdMarker>().expect("the marker is this device's");
+        let marker = marker.downcast::<AmdMarker>().expect("the marker is this plugin's");
         if marker.has_fired() {
             return Ok(());
         }
         let (_, is_busy) = self.status();
-        if !is_busy && self.gpu.rings.are_crowded() {
+        if !is_busy && marker.is_of(&self.gpu.markers) && self.gpu.rings.are_crowded() {
             // Queueing up behind the marker leaves the idle rings to streams that can run.
             let writer = self.gpu.rings.get(marker.ring).lock();
             return self.append_to(writer, |writer| writer.wait_for(marker));

@@ -1,8 +1,6 @@
 //! An HSA runtime that fails or lacks a function, and a kernel driver that is short of memory.
 
 use std::ffi::{CStr, c_char};
-use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicI64, Ordering::SeqCst};
 use std::{fs, ptr};
 
@@ -10,39 +8,11 @@ use libloading::os::unix::Library;
 use offload_abi::AllocType;
 use offload_plugin_sdk::{Errc, Error};
 use offload_runtime as ol;
-use offload_test_support::{Outcome, output_of, tool};
-use tempfile::NamedTempFile;
+use offload_test_support::Outcome;
 
 use crate::gpu::{Gpu, in_child, limit_time};
-use crate::simulator;
+use crate::stand_in::{self, FUNCTIONS};
 use crate::tour::{self, Devices, tour};
-
-macro_rules! constants {
-    ($($any:tt)*) => {};
-}
-use constants as structs;
-
-macro_rules! functions {
-    ($($name:ident $parameters:tt -> $result:ty;)*) => {
-        /// Each with the type of its result.
-        const FUNCTIONS: &[(&str, &str)] = &[$((stringify!($name), stringify!($result))),*];
-    };
-}
-
-include!("../../src/hsa/declarations.rs");
-
-/// Builds failing_hsa.c. A process that has loaded it takes it for ROCr.
-fn stand_in() -> Outcome<NamedTempFile> {
-    let (file, rocr) = (NamedTempFile::new()?, simulator()?.rocr());
-    let forward =
-        |&(name, result): &(&str, &str)| format!("FORWARD({name}, {})", u8::from(result == "u32"));
-    let mut clang = Command::new(tool("clang-22")?);
-    clang.args(["-shared", "-fPIC", "-Wl,-soname,libhsa-runtime64.so.1", "-o"]).arg(file.path());
-    clang.arg(format!("-DROCR={rocr:?}"));
-    clang.arg(format!("-DFUNCTIONS={}", String::from_iter(FUNCTIONS.iter().map(forward))));
-    clang.arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/simulated/failing_hsa.c"));
-    output_of(&mut clang).map(|_| file)
-}
 
 /// Runs a first tour of the GPU through `disturb`, and gives why that failed or there is no GPU.
 /// Whatever happened, the next tour and the CPU device have to work.
@@ -58,7 +28,7 @@ fn survive(
 }
 
 pub fn each_call_fails_in_turn() -> Outcome {
-    let (image, file) = (tour::image()?, stand_in()?);
+    let (image, file) = (tour::image()?, stand_in::build()?);
     // SAFETY: the library has no constructor, defines these variables, and outlives their use.
     let (_library, countdown, objects, failed) = unsafe {
         let library = Library::new(file.path())?;
@@ -89,7 +59,7 @@ pub fn each_call_fails_in_turn() -> Outcome {
 }
 
 pub fn each_function_is_missing_in_turn() -> Outcome {
-    let file = stand_in()?;
+    let file = stand_in::build()?;
     let whole = fs::read(&file)?;
     for (function, _) in FUNCTIONS {
         let (mut bytes, name) = (whole.clone(), format!("{function}\0"));

@@ -59,8 +59,12 @@ pub struct Gpu {
 impl Gpu {
     /// Opens the GPU with a program, which `offload cc` builds from C.
     pub fn with(source: &str) -> Outcome<Self> {
+        Self::numbered(0, source)
+    }
+
+    pub fn numbered(number: usize, source: &str) -> Outcome<Self> {
         limit_time();
-        let adapter = AmdgpuPlugin.adapters()?.remove(0);
+        let adapter = AmdgpuPlugin.adapters()?.remove(number);
         let device = &*Box::leak(adapter.open()?);
         let module = Box::leak(device.load(&image(source, &[&adapter.info().target])?)?);
         let assert_log = device.allocate(MemoryKind::Pinned, size_of::<AssertLog>())?;

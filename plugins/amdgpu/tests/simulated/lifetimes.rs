@@ -1,10 +1,15 @@
-//! What ROCr holds on to, across a device's end and across `fork`.
+//! What ROCr holds on to, across a device's end, `fork` and the process's exit.
+
+use std::collections::HashSet;
+use std::fs;
+use std::sync::OnceLock;
 
 use offload_plugin_amdgpu::AmdgpuPlugin;
 use offload_plugin_sdk::{Errc, Launch, MemoryKind, Plugin};
 use offload_test_support::Outcome;
 
-use crate::gpu::{Gpu, image, in_child, one};
+use crate::gpu::{Gpu, image, in_child, limit_time, one};
+use crate::tour::{self, Devices, tour};
 
 /// ROCr reads a destroyed queue when memory runs out. It gives no two queues the same id.
 pub fn a_reopened_device_takes_its_old_queue() -> Outcome {
@@ -58,4 +63,59 @@ pub fn a_child_of_fork_has_no_gpus() -> Outcome {
         reason.code() == Errc::UNSUPPORTED && reason.details().contains("fork")
     }));
     Ok(gpu.device.allocate(MemoryKind::Device, 1).map(drop)?)
+}
+
+/// The test's own threads exist before the GPU is listed.
+pub fn new_threads_block_the_program_s_signals() -> Outcome {
+    let threads = || {
+        Outcome::Ok(HashSet::<_>::from_iter(
+            fs::read_dir("/proc/self/task")?.flatten().map(|it| it.path()),
+        ))
+    };
+    let before = threads()?;
+    let Devices { gpu, placeholder, .. } = tour::start();
+    tour(gpu?, placeholder, &tour::image()?)?;
+    // Those that built the image may be ending.
+    let statuses = threads()?.into_iter().filter(|thread| !before.contains(thread));
+    let statuses =
+        Vec::from_iter(statuses.filter_map(|it| fs::read_to_string(it.join("status")).ok()));
+    assert!(statuses.len() >= 2);
+    for status in statuses {
+        let mask = status.lines().find_map(|line| line.strip_prefix("SigBlk:")).unwrap();
+        let mask = u64::from_str_radix(mask.trim(), 16)?;
+        let wanted = [libc::SIGINT, libc::SIGTERM, libc::SIGUSR1];
+        assert!(wanted.iter().all(|signal| mask >> (signal - 1) & 1 == 1), "{status}");
+    }
+    Ok(())
+}
+
+/// Lists the GPU, and arranges for tours at exit. A handler that is older than ROCr runs after
+/// ROCr's own static destructors.
+fn tour_at_exit() -> Outcome<(Devices, &'static [u8])> {
+    static IMAGE: OnceLock<Vec<u8>> = OnceLock::new();
+    extern "C" fn tours() {
+        for _ in 0..2 {
+            let Devices { gpu, placeholder, .. } = tour::start();
+            tour(gpu.unwrap(), placeholder, IMAGE.get().unwrap()).unwrap();
+            // So that the second round opens the device anew.
+            while offload_runtime::shut_down().is_ok() {}
+        }
+    }
+    limit_time();
+    let image = tour::image()?;
+    // SAFETY: the function is part of this program, and freed memory may hold anything.
+    unsafe {
+        libc::atexit(tours);
+        libc::mallopt(libc::M_PERTURB, 0xa5);
+    }
+    Ok((tour::start(), IMAGE.get_or_init(|| image)))
+}
+
+pub fn the_gpu_works_on_while_the_process_exits() -> Outcome {
+    let (Devices { gpu, placeholder, .. }, image) = tour_at_exit()?;
+    Ok(tour(gpu?, placeholder, image)?)
+}
+
+pub fn the_gpu_can_be_first_used_while_the_process_exits() -> Outcome {
+    Ok(tour_at_exit()?.0.gpu.map(drop)?)
 }

@@ -10,9 +10,12 @@ mod gpu;
 mod images;
 mod lifetimes;
 mod llvm;
+mod peers;
+mod posing;
 mod print;
 mod queues;
 mod stacks;
+mod stand_in;
 mod tour;
 mod transfers;
 
@@ -55,6 +58,12 @@ const TRIALS: &[Body] = bodies![
     lifetimes::a_reopened_device_takes_its_old_queue,
     lifetimes::ranges_that_start_together_are_both_unpinned,
     lifetimes::a_child_of_fork_has_no_gpus,
+    lifetimes::new_threads_block_the_program_s_signals,
+    lifetimes::the_gpu_works_on_while_the_process_exits,
+    lifetimes::the_gpu_can_be_first_used_while_the_process_exits,
+    posing::the_trap_handler_s_registers_limit_cooperative_groups,
+    posing::not_all_units_of_a_gfx90a_are_cooperative,
+    posing::memory_that_is_mapped_in_pieces_is_located,
     stacks::a_stack_above_the_limit_of_a_wavefront_is_refused,
     stacks::stacks_that_the_free_memory_cannot_hold_are_refused,
     images::every_version_and_wavefront_size_runs,
@@ -67,6 +76,10 @@ const HELPERS: &[Body] = bodies![
     faults::foreign_after_listing,
     faults::foreign_after_our_work,
     faults::foreign_during_our_work,
+    peers::use_linked,
+    peers::list_unlinked,
+    print::print_and_exit,
+    print::print_and_die,
     print::print_formats,
     print::print_floods,
     llvm::launch_all,
@@ -80,6 +93,9 @@ fn main() -> ExitCode {
     }
     let mut all = trials![
         faults::another_library_s_fault_is_never_silent,
+        peers::only_linked_gpus_use_each_other_s_memory,
+        print::output_that_nobody_waited_for_is_printed_at_exit,
+        print::output_behind_a_dead_kernel_s_call_is_reported_lost,
         print::formats_as_the_c_library_does,
         print::a_full_ring_loses_whole_calls_and_recovers,
         llvm::packets_and_arguments_are_those_of_llvm,

@@ -74,3 +74,46 @@ pub fn a_full_ring_loses_whole_calls_and_recovers() -> Outcome {
     assert!(said.contains(&format!(" {} calls of printf were lost", FLOOD - ROOM)), "{said}");
     Ok(())
 }
+
+/// Learns from a word, and not from the queue, that the call has been made.
+pub fn print_and_exit() -> Outcome {
+    let gpu = Gpu::with(
+        r#"#include <stdio.h>
+        __gpu_kernel void k(volatile uint32_t *done) { printf("last words"); *done = 1; }"#,
+    )?;
+    let done = gpu.word();
+    gpu.queue().launch(gpu.kernel(c"k"), one(), &[done.address()])?;
+    while done.get() == 0 {
+        std::thread::yield_now();
+    }
+    Ok(())
+}
+
+pub fn output_that_nobody_waited_for_is_printed_at_exit() -> Outcome {
+    assert_eq!(output_of(&mut child(&simulator()?, "print::print_and_exit")?)?, "last words");
+    Ok(())
+}
+
+/// The kernel takes a place in the ring as a call would, and dies before filling it.
+pub fn print_and_die() -> Outcome {
+    let gpu = Gpu::with(
+        r#"#include <stdio.h>
+        __gpu_kernel void k(void) {
+            printf("before");
+            ((struct __offload_ring *)__offload_get_services()->__print_ring)->__reserved += 2;
+            printf("behind");
+            __builtin_trap();
+        }"#,
+    )?;
+    let queue = gpu.queue();
+    assert!(queue.launch(gpu.kernel(c"k"), one(), &[]).and_then(|()| queue.sync()).is_err());
+    Ok(())
+}
+
+pub fn output_behind_a_dead_kernel_s_call_is_reported_lost() -> Outcome {
+    let output = child(&simulator()?, "print::print_and_die")?.output()?;
+    let said = String::from_utf8(output.stderr)?;
+    assert!(output.status.success() && output.stdout == b"before", "{said}");
+    assert_eq!(said.matches("output of printf was lost").count(), 1, "{said}");
+    Ok(())
+}

@@ -1,5 +1,5 @@
-// Stands before ROCr, fails one call on demand, and counts objects. The test defines ROCR as its
-// path, and FUNCTIONS as a FORWARD for each function that the plugin uses.
+// Stands before ROCr, fails one call on demand, counts objects, and lets the test change answers.
+// The test defines ROCR as its path, and FUNCTIONS as a FORWARD for each function of the plugin.
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -12,6 +12,8 @@ atomic_long countdown;
 const char *failed;
 // Queues are not counted, since the plugin keeps them.
 atomic_long objects;
+// Gets each call that has a status after ROCr has answered it, and gives the status to return.
+int (*amend)(const char *name, const long *arguments, int status);
 
 static int makes(const char *name) {
   return (strstr(name, "_create") && !strstr(name, "_queue")) || strstr(name, "_allocate") ||
@@ -38,6 +40,8 @@ static int releases(const char *name) {
       return OUT_OF_RESOURCES;                                                                     \
     }                                                                                              \
     int status = real(a, b, c, d, e, f, g, h);                                                     \
+    if (amend)                                                                                     \
+      status = amend(#name, (long[]){a, b, c, d, e, f, g, h}, status);                             \
     objects += status == SUCCESS && makes(#name);                                                  \
     return status;                                                                                 \
   }
