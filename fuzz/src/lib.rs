@@ -51,7 +51,7 @@ pub fn code_object(input: &[u8]) {
     let device = amdgpu::TargetId::parse("gfx90a:sramecc+:xnack-").unwrap();
     if let Some((code, _)) = accepted(amdgpu::read(input, &device)) {
         let processor = amdgpu::Processor::named(&device.processor()).unwrap();
-        assert_eq!(code.labelled_for(processor).len(), input.len());
+        assert_eq!(code.labelled_for(processor).unwrap().len(), input.len());
     }
 }
 

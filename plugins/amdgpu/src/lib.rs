@@ -8,6 +8,7 @@ mod arguments;
 mod device;
 mod hardware;
 mod hsa;
+mod kernel;
 mod module;
 mod occupancy;
 mod print;

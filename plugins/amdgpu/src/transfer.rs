@@ -6,8 +6,9 @@
 use offload_plugin_sdk::{Address, Extent, Fill, Launch, Region, Result, Space, Transfer, error};
 
 use crate::hardware::Hardware;
-use crate::image::{self, Family};
-use crate::module::{AmdKernel, AmdModule};
+use crate::image::{self, Processor};
+use crate::kernel::AmdKernel;
+use crate::module::AmdModule;
 use crate::queue::Writer;
 
 /// Sources up to this size travel with the kernel's arguments.
@@ -20,11 +21,12 @@ const GROUP_SIZE: usize = 256;
 /// Enough to hide memory latency. Beyond it, work-items loop.
 const GROUPS_PER_UNIT: usize = 8;
 
-/// transfer.c, built for the family.
-fn code_for(family: &Family) -> &'static [u8] {
+/// transfer.c, built for the family. A gfx906 has its own, since generic code fails under its ECC.
+fn code_for(processor: &Processor) -> &'static [u8] {
+    let target = if processor.name == "gfx906" { processor.name } else { processor.family.target };
     macro_rules! built_for {
         ($($target:literal),*) => {
-            match family.target {
+            match target {
                 $($target => include_bytes!(concat!("../transfer/", $target, ".co")),)*
                 other => unreachable!("a test checks that {other} is listed here"),
             }
@@ -32,6 +34,7 @@ fn code_for(family: &Family) -> &'static [u8] {
     }
     built_for!(
         "gfx9-generic",
+        "gfx906",
         "gfx908",
         "gfx90a",
         "gfx9-4-generic",
@@ -51,7 +54,7 @@ pub struct TransferKernels {
 
 impl TransferKernels {
     pub fn load(hardware: &'static Hardware) -> Result<Self> {
-        let (code, _) = image::read(code_for(hardware.processor.family), &hardware.target)?;
+        let (code, _) = image::read(code_for(hardware.processor), &hardware.target)?;
         let module = AmdModule::load(hardware, code, 0)?;
         let find = |name| {
             module.find(name)?.ok_or_else(|| error!(BACKEND_FAILURE, "there is no {name} kernel"))
@@ -151,7 +154,7 @@ mod tests {
     fn every_processor_has_kernels_that_it_can_run() {
         for processor in PROCESSORS {
             let device = TargetId::parse(processor.name).unwrap();
-            assert!(image::read(code_for(processor.family), &device).is_ok(), "{device}");
+            assert!(image::read(code_for(processor), &device).is_ok(), "{device}");
         }
     }
 }

@@ -6,6 +6,8 @@ mod metadata;
 mod processor;
 mod target;
 
+use std::collections::HashMap;
+
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64};
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, Sym};
@@ -24,6 +26,7 @@ pub use target::TargetId;
 pub const SERVICES_SYMBOL: &str = "__offload_services_v1";
 /// An image that defines this needs the print ring.
 pub const PRINTF_SYMBOL: &str = "__offload_printf_v1";
+pub const MANAGED_SUFFIX: &str = ".managed";
 
 /// The words that asserts and printf need: the assert log, the launch's ticket and the print ring.
 /// Device code reads them through `__offload_services.h`.
@@ -45,6 +48,9 @@ pub struct CodeObject<'a> {
     pub kernels: Vec<KernelMetadata>,
     /// The variables that it exports, also those that a compiler added.
     pub globals: Vec<GlobalEntry>,
+    /// The names of those that are HIP's `__managed__`. The symbol of such a name is a null pointer,
+    /// which a runtime has to aim at the variable. The one with [`MANAGED_SUFFIX`] holds its first value.
+    pub managed: Vec<String>,
 }
 
 /// The program's own kernels and globals, sorted by name. `None` means that the image is no code
@@ -67,9 +73,11 @@ pub fn read<'a>(image: &'a [u8], device: &TargetId) -> Result<(CodeObject<'a>, u
     }
     let code = CodeObject::parse(image)?;
     let Some(rank) = code.target.as_ref().ok().and_then(|target| target.rank(device)) else {
+        let is_ecc = code.target.as_ref().is_ok_and(|target| target.is_broken_by_ecc_of(device));
+        let advice = if is_ecc { ", whose ECC breaks generic code; build for gfx906" } else { "" };
         bail!(
             INVALID_BINARY,
-            "the image holds code for {}, but the device is {device}",
+            "the image holds code for {}, but the device is {device}{advice}",
             code.target_name()
         )
     };
@@ -130,7 +138,8 @@ impl<'a> CodeObject<'a> {
                 globals.push(GlobalEntry { name, size: symbol.st_size(LE) });
             }
         }
-        Ok(Self { bytes, version, target, kernels, globals })
+        let managed = join_managed(&mut globals);
+        Ok(Self { bytes, version, target, kernels, globals, managed })
     }
 
     fn target_name(&self) -> String {
@@ -143,13 +152,17 @@ impl<'a> CodeObject<'a> {
 
     /// What to hand to ROCr: the same code, labelled as version 5 for this very processor. Version
     /// 6 adds only the generic targets, of which each release of ROCr knows a different few.
-    pub fn labelled_for(&self, processor: &Processor) -> Vec<u8> {
-        let mut bytes = self.bytes.to_vec();
+    pub fn labelled_for(&self, processor: &Processor) -> Result<Vec<u8>> {
+        let (mut bytes, size) = (Vec::new(), self.bytes.len());
+        bytes.try_reserve_exact(size).map_err(|_| {
+            error!(OUT_OF_RESOURCES, "there is no memory for a copy of the image's {size} bytes")
+        })?;
+        bytes.extend_from_slice(self.bytes);
         bytes[ABI_VERSION_AT] = self.version.min(5) - VERSION_BIAS;
         bytes[FLAGS_AT] = processor.machine;
         // The generic target's version.
         bytes[FLAGS_AT + 3] = 0;
-        bytes
+        Ok(bytes)
     }
 
     /// The program's own kernels and globals, sorted by name.
@@ -171,6 +184,21 @@ impl<'a> CodeObject<'a> {
         let format = format!("code object v{}", self.version);
         Contents { format, target: self.target_name(), kernels, globals }
     }
+}
+
+/// Gives each managed variable the size of its value instead of its pointer's, and lists them.
+fn join_managed(globals: &mut [GlobalEntry]) -> Vec<String> {
+    let values = HashMap::<_, _>::from_iter(globals.iter().filter_map(|global| {
+        Some((global.name.strip_suffix(MANAGED_SUFFIX)?.to_owned(), global.size))
+    }));
+    let mut managed = Vec::new();
+    for global in globals.iter_mut().filter(|global| global.size == size_of::<u64>() as u64) {
+        if let Some(&size) = values.get(&global.name) {
+            global.size = size;
+            managed.push(global.name.clone());
+        }
+    }
+    managed
 }
 
 /// Returns the code object's version.

@@ -45,6 +45,12 @@ pub struct KernelMetadata {
     pub max_group_size: u32,
     #[serde(rename = ".reqd_workgroup_size")]
     pub required_group_size: Option<[u32; 3]>,
+    #[serde(rename = ".max_num_workgroups_x")]
+    pub max_groups_x: Option<u32>,
+    #[serde(rename = ".max_num_workgroups_y")]
+    pub max_groups_y: Option<u32>,
+    #[serde(rename = ".max_num_workgroups_z")]
+    pub max_groups_z: Option<u32>,
     #[serde(rename = ".wavefront_size")]
     pub lanes: u32,
     #[serde(rename = ".sgpr_count")]
@@ -108,6 +114,11 @@ impl KernelMetadata {
         let explicit =
             self.arguments.iter().filter(|argument| !argument.kind.starts_with("hidden_"));
         explicit.map(Argument::place).collect()
+    }
+
+    /// The most groups along each axis that the compiler has counted on.
+    pub fn max_groups(&self) -> [u32; 3] {
+        [self.max_groups_x, self.max_groups_y, self.max_groups_z].map(|max| max.unwrap_or(u32::MAX))
     }
 
     fn check(&self) -> Result<()> {

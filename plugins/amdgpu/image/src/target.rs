@@ -91,11 +91,22 @@ impl TargetId {
         Some(Self { sramecc: feature(10), xnack: feature(8), ..processor })
     }
 
+    /// Code for gfx9-generic loads half of a register and counts on the other half staying, which
+    /// ECC zeroes. It cannot say so, since that target has no such setting.
+    pub(crate) fn is_broken_by_ecc_of(&self, device: &Self) -> bool {
+        let is_gfx906 = (device.major, device.model) == (9, Model::Specific(0x06));
+        let is_generic = (self.major, self.model) == (9, Model::Generic { minor: None });
+        is_generic && is_gfx906 && device.sramecc == Some(true)
+    }
+
     /// How well code for this target suits a device, if it runs there: the device's own processor
     /// beats its family, and then more settings beat fewer.
     pub(crate) fn rank(&self, device: &Self) -> Option<u32> {
         let is_own = (self.major, self.model) == (device.major, device.model);
         if !is_own && Processor::named(&device.processor())?.family.target != self.processor() {
+            return None;
+        }
+        if self.is_broken_by_ecc_of(device) {
             return None;
         }
         let settings = [(self.sramecc, device.sramecc), (self.xnack, device.xnack)];

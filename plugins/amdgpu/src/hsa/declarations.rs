@@ -192,6 +192,7 @@ functions! {
         flags: u32,
         alias: *mut usize
     ) -> u32;
+    hsa_memory_copy(to: usize, from: usize, size: usize) -> u32;
     hsa_amd_memory_unlock(address: usize) -> u32;
     hsa_amd_pointer_info(
         address: usize,

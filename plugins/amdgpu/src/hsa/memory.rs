@@ -110,6 +110,15 @@ pub unsafe fn free(address: Address) {
     drop(Buffer(address));
 }
 
+/// Copies between any memory that ROCr knows, on a queue of its own, and waits.
+///
+/// # Safety
+/// Both ranges are valid, and no kernel uses them.
+pub unsafe fn copy_now(to: Address, from: Address, size: usize) -> Result<()> {
+    // SAFETY: the caller's promise.
+    unsafe { call!(hsa_memory_copy(to, from, size)) }
+}
+
 /// Lets exactly these GPUs, and its owner, reach the allocation that starts at an address.
 pub(super) fn allow_access(address: Address, agents: &[Agent]) -> Result<()> {
     let (count, agents) = (agents.len() as u32, agents.as_ptr().cast());

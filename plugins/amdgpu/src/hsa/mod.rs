@@ -21,7 +21,7 @@ use libloading::Library;
 use offload_plugin_sdk::{Errc, Error, Result, bail, error};
 
 pub use executable::Executable;
-pub use memory::{Buffer, Pool, free, unlock};
+pub use memory::{Buffer, Pool, copy_now, free, unlock};
 pub use pointer::{allocation_at, open_to};
 pub use progress::Progress;
 pub use queue::{PACKETS, Packet, Queue};

@@ -12,7 +12,7 @@ use offload_plugin_sdk::{Fill, Kernel, Launch, Marker, Result, Space, Stream, Ti
 use super::{AmdMarker, COOPERATIVE, Writer};
 use crate::device::Gpu;
 use crate::hsa;
-use crate::module::AmdKernel;
+use crate::kernel::AmdKernel;
 
 const RING_BITS: u32 = 4;
 const _: () = assert!(COOPERATIVE < 1 << RING_BITS);

@@ -58,7 +58,7 @@ pub fn transfer_kernels_are_built_from_their_source() -> Outcome {
             .map(|name| file.section_by_name(name).unwrap().data().unwrap().to_vec())
     };
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("transfer");
-    for Family { target, .. } in families() {
+    for target in families().map(|family| family.target).chain(["gfx906"]) {
         let image =
             build(&folder.join("transfer.c"), &[target.parse()?], &Options::default())?.bytes;
         let file = folder.join(format!("{target}.co"));

@@ -116,6 +116,20 @@ pub fn memory_is_exhausted_and_comes_back() -> Outcome {
     Ok(())
 }
 
+pub fn an_image_too_large_to_copy_is_refused() -> Outcome {
+    let gpu = Gpu::with("")?;
+    // The zeros behind the code object are never touched.
+    let (code, mut image) = (crate::gpu::image("", &["gfx1100"])?, vec![0; 1 << 30]);
+    image[..code.len()].copy_from_slice(&code);
+    let pages: u64 = fs::read_to_string("/proc/self/statm")?.split(' ').next().unwrap().parse()?;
+    let limit =
+        libc::rlimit { rlim_cur: pages * 4096 + (256 << 20), rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: it only sets a limit.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+    assert_eq!(gpu.device.load(&image).map(drop).unwrap_err().code(), Errc::OUT_OF_RESOURCES);
+    Ok(gpu.device.load(&code).map(drop)?)
+}
+
 pub fn memory_that_cannot_be_pinned_is_explained() -> Outcome {
     let gpu = Gpu::with("")?;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;

@@ -3,7 +3,7 @@
 use offload_plugin_sdk::{Errc, Launch};
 use offload_test_support::Outcome;
 
-use crate::common::clang;
+use crate::common::{clang, hip};
 use crate::gpu::{Gpu, one};
 
 const SOURCE: &str = "__gpu_kernel void k(uint8_t *out) {
@@ -67,4 +67,33 @@ pub fn limits_of_a_launch_are_checked() -> Outcome {
     assert_eq!(fixed.max_cooperative_groups(16, 0).unwrap_err().code(), Errc::INVALID_SIZE);
     queue.launch(fixed, Launch::new([1; 3], [8, 4, 1], &[]), &[])?;
     Ok(queue.sync()?)
+}
+
+pub fn a_kernel_s_own_limit_of_groups_is_kept() -> Outcome {
+    let gpu = Gpu::with(
+        "__attribute__((amdgpu_max_num_work_groups(3, 2))) __gpu_kernel void k(void) {}",
+    )?;
+    let (queue, kernel) = (gpu.queue(), gpu.kernel(c"k"));
+    let launch = |groups| queue.launch(kernel, Launch::new(groups, [1; 3], &[]), &[]);
+    assert_eq!(launch([2, 3, 1]).unwrap_err().code(), Errc::INVALID_SIZE);
+    assert_eq!(kernel.max_cooperative_groups(1, 0)?, 6);
+    launch([3, 2, 1])?;
+    Ok(queue.sync()?)
+}
+
+pub fn managed_variables_are_shared_with_the_host() -> Outcome {
+    let image = hip("__attribute__((managed)) int given[3] = {7, 8, 9}, sum;
+        KERNEL void add() { sum += given[0] + given[1] + given[2]; }")?;
+    let gpu = Gpu::with("")?;
+    let (queue, module) = (gpu.queue(), gpu.device.load(&image)?);
+    assert_eq!(module.global_names()?, [c"given", c"sum"]);
+    let [given, sum] = [c"given", c"sum"].map(|name| module.global(name).unwrap().unwrap());
+    assert_eq!([given.size, sum.size], [12, 4]);
+    // SAFETY: these are the variables, and no kernel runs meanwhile.
+    unsafe { (given.address as *mut i32).write(100) };
+    queue.launch(&*module.kernel(c"add")?.unwrap(), one(), &[])?;
+    queue.sync()?;
+    // SAFETY: as above.
+    assert_eq!(unsafe { *(sum.address as *const i32) }, 117);
+    Ok(())
 }

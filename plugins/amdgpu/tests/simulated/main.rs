@@ -51,6 +51,7 @@ const TRIALS: &[Body] = bodies![
     failures::each_function_is_missing_in_turn,
     failures::the_kernel_refuses_each_request_in_turn,
     failures::memory_is_exhausted_and_comes_back,
+    failures::an_image_too_large_to_copy_is_refused,
     failures::memory_that_cannot_be_pinned_is_explained,
     faults::a_missing_hostcall_service_is_named,
     faults::a_missing_heap_is_named,
@@ -64,10 +65,13 @@ const TRIALS: &[Body] = bodies![
     posing::the_trap_handler_s_registers_limit_cooperative_groups,
     posing::not_all_units_of_a_gfx90a_are_cooperative,
     posing::memory_that_is_mapped_in_pieces_is_located,
+    posing::a_gfx906_with_ecc_takes_no_generic_code,
     stacks::a_stack_above_the_limit_of_a_wavefront_is_refused,
     stacks::stacks_that_the_free_memory_cannot_hold_are_refused,
     images::every_version_and_wavefront_size_runs,
     images::code_for_another_gpu_is_refused,
+    images::a_kernel_s_own_limit_of_groups_is_kept,
+    images::managed_variables_are_shared_with_the_host,
     images::limits_of_a_launch_are_checked,
 ];
 

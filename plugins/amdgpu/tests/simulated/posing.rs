@@ -2,9 +2,11 @@
 
 use std::sync::OnceLock;
 
-use offload_plugin_sdk::MemoryKind;
+use offload_plugin_amdgpu::AmdgpuPlugin;
+use offload_plugin_sdk::{Errc, MemoryKind, Plugin};
 use offload_test_support::Outcome;
 
+use crate::common::clang;
 use crate::gpu::Gpu;
 use crate::stand_in::{self, answer};
 
@@ -68,5 +70,19 @@ pub fn memory_that_is_mapped_in_pieces_is_located() -> Outcome {
         assert_eq!((found.kind, found.range), (MemoryKind::Device, buffer.clone()));
     }
     assert!([START - 1, buffer.end].iter().all(|&outside| gpu.device.locate(outside).is_none()));
+    Ok(())
+}
+
+/// Generic code counts on loads that leave half of a register alone, which they do not under ECC.
+pub fn a_gfx906_with_ecc_takes_no_generic_code() -> Outcome {
+    stand_in::install(|name, arguments| gfx9("gfx906:sramecc+:xnack-", 60, name, arguments))?;
+    let adapter = AmdgpuPlugin.adapters()?.remove(0);
+    adapter.open()?;
+    adapter.check_image(&clang(&[""], "-mcpu=gfx906")?)?;
+    let refusal = adapter.check_image(&clang(&[""], "-mcpu=gfx9-generic")?).unwrap_err();
+    assert!(
+        refusal.code() == Errc::INVALID_BINARY && refusal.details().contains("ECC"),
+        "{refusal}"
+    );
     Ok(())
 }
