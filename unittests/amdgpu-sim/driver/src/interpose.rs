@@ -29,7 +29,7 @@ unsafe fn text<'a>(path: *const c_char) -> &'a str {
 
 fn redirected(path: &str) -> Option<CString> {
     let rest = path.strip_prefix(topology::SYSFS_FOLDER)?;
-    CString::new(topology::stand_in(rest)).ok()
+    CString::new(format!("{}{rest}", topology::FOLDER)).ok()
 }
 
 #[unsafe(no_mangle)]
@@ -57,6 +57,13 @@ unsafe extern "C" fn open64(path: *const c_char, flags: c_int, mode: libc::mode_
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn fopen(path: *const c_char, mode: *const c_char) -> *mut libc::FILE {
+    // SAFETY: the caller passes a path.
+    if let Some(text) = topology::linked_text(unsafe { text(path) }) {
+        // ROCr reads these few small files once. The stream needs the text until it is closed.
+        let text = text.leak();
+        // SAFETY: the text lives for ever, and the mode is the caller's.
+        return unsafe { libc::fmemopen(text.as_mut_ptr().cast(), text.len(), mode) };
+    }
     // SAFETY: the caller's arguments, perhaps with one path in place of another.
     unsafe { libc::fopen64(redirected(text(path)).as_deref().map_or(path, CStr::as_ptr), mode) }
 }

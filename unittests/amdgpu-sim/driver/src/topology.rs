@@ -8,7 +8,7 @@ use crate::protocol::{GPUS_VARIABLE, LINKED_VARIABLE};
 use crate::stop;
 
 pub const SYSFS_FOLDER: &str = "/sys/devices/virtual/kfd/kfd/topology";
-const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/topology");
+pub const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/topology");
 
 pub struct GpuNode {
     pub id: u32,
@@ -21,11 +21,12 @@ pub fn are_linked() -> bool {
     env::var_os(LINKED_VARIABLE).is_some()
 }
 
-/// What stands for a path under [`SYSFS_FOLDER`]. A GPU's second link leads to the other GPU, and
-/// its flags forbid transfers unless the two are linked.
-pub fn stand_in(path: &str) -> String {
-    let is_open_link = path.ends_with("io_links/1/properties") && are_linked();
-    format!("{FOLDER}{path}{}", if is_open_link { "-linked" } else { "" })
+/// The text of a file under [`SYSFS_FOLDER`], where linking changes it. A GPU's second link leads to
+/// the other GPU, and is counted only then.
+pub fn linked_text(path: &str) -> Option<String> {
+    let path = path.strip_prefix(SYSFS_FOLDER).filter(|_| are_linked())?;
+    let text = fs::read_to_string(format!("{FOLDER}{path}")).ok()?;
+    Some(text.replace("io_links_count 1", "io_links_count 2"))
 }
 
 /// The GPUs that are plugged in.
