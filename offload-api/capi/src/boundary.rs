@@ -44,7 +44,7 @@ pub unsafe fn call(
     if trace::is_on() {
         trace::print_call(name, &outcome, print_parameters);
     }
-    outcome.map_or_else(results::intern, |()| std::ptr::null())
+    outcome.map_or_else(|error| results::intern(name, error), |()| std::ptr::null())
 }
 
 /// # Safety

@@ -840,12 +840,25 @@ OL_APIEXPORT ol_result_t OL_APICALL olMemFreeWithCodeLoc(
     void *Address,
     ol_code_location_t *CodeLocation);
 
+/// Gives a device's freed memory back to its driver now, so that other libraries and processes can
+/// have it.
+/// It waits for the queued work that may still use that memory. What waits for a host function that
+/// blocks, or for a captured stream, stays until that has ended.
+/// @param Device The device that the memory was allocated on.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Device is null.
+/// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
+OL_APIEXPORT ol_result_t OL_APICALL olMemTrim(ol_device_handle_t Device);
+OL_APIEXPORT ol_result_t OL_APICALL olMemTrimWithCodeLoc(
+    ol_device_handle_t Device,
+    ol_code_location_t *CodeLocation);
+
 /// Copies bytes within or between any devices and the host.
-/// Device, pinned, registered and managed memory is copied in queue order. A pageable source has
-/// been consumed when the call returns. On CUDA a pageable destination is complete by then too;
-/// elsewhere it is complete at the next sync.
-/// @param Queue May be null. A queue of either device. Without one the call waits for the copy,
-/// which is not ordered against any queue.
+/// Device, pinned, registered and managed memory is copied in queue order. A pageable source is
+/// read during the call, so it does not have what a host function that is still queued writes
+/// later. On CUDA a pageable destination is complete by then too; elsewhere it is complete at the
+/// next sync.
+/// @param Queue May be null. A queue of either device, or any queue if both are Host. Without one
+/// the call waits for the copy, which is not ordered against any queue.
 /// @param DstPtr Where to write.
 /// @param DstDevice Its device, or Host for memory that the host can reach.
 /// @param SrcPtr Where to read.
@@ -859,9 +872,8 @@ OL_APIEXPORT ol_result_t OL_APICALL olMemFreeWithCodeLoc(
 /// @retval OL_ERRC_INVALID_DEVICE DstDevice is no live device.
 /// @retval OL_ERRC_INVALID_DEVICE SrcDevice is no live device.
 /// @retval OL_ERRC_INVALID_SIZE A range leaves its allocation or global.
-/// @retval OL_ERRC_INVALID_ARGUMENT A pointer is freed or is not its device's, or both devices are
-/// Host and there is a queue.
-/// @retval OL_ERRC_INVALID_DEVICE The queue belongs to neither device.
+/// @retval OL_ERRC_INVALID_ARGUMENT A pointer is freed or is not its device's.
+/// @retval OL_ERRC_INVALID_DEVICE The queue belongs to neither device, and not both are Host.
 OL_APIEXPORT ol_result_t OL_APICALL olMemcpy(
     ol_queue_handle_t Queue,
     void *DstPtr,
@@ -898,7 +910,7 @@ OL_APIEXPORT ol_result_t OL_APICALL olMemcpyWithCodeLoc(
 /// @retval OL_ERRC_INVALID_SIZE A pitch is below the width, or a rectangle overflows or leaves its
 /// allocation.
 /// @retval OL_ERRC_INVALID_ARGUMENT As for olMemcpy.
-/// @retval OL_ERRC_INVALID_DEVICE The queue belongs to neither device.
+/// @retval OL_ERRC_INVALID_DEVICE The queue belongs to neither device, and not both are Host.
 OL_APIEXPORT ol_result_t OL_APICALL olMemcpy2D(
     ol_queue_handle_t Queue,
     void *Dst,
@@ -1608,6 +1620,10 @@ typedef struct ol_mem_alloc_pitch_params_t {
 typedef struct ol_mem_free_params_t {
   void **pAddress;
 } ol_mem_free_params_t;
+
+typedef struct ol_mem_trim_params_t {
+  ol_device_handle_t *pDevice;
+} ol_mem_trim_params_t;
 
 typedef struct ol_memcpy_params_t {
   ol_queue_handle_t *pQueue;

@@ -156,6 +156,10 @@ typedef struct ol_plugin_device_info_t {
   /// A tool checks kernels' accesses against the driver's allocations, so the runtime allocates
   /// exact sizes and keeps no freed block.
   bool checks_memory;
+  /// Other libraries' streams may work on the device's memory. The runtime then calls
+  /// wait_for_all_streams before it reuses a freed block, and free has to wait for those streams by
+  /// itself.
+  bool has_foreign_streams;
 } ol_plugin_device_info_t;
 
 /// Memory that the runtime did not allocate but the driver knows.

@@ -38,6 +38,7 @@ impl Runtime {
 impl Drop for Runtime {
     /// Once no work is left, the fields can go in any order: each object holds what it needs.
     fn drop(&mut self) {
+        self.reclaimer.stop();
         self.scheduler.stop();
     }
 }

@@ -80,6 +80,12 @@ impl Device {
         call(|| runtime::is_valid_binary(self.handle(), image)).unwrap_or(false)
     }
 
+    /// Gives the memory of dropped buffers back to the driver now, after the work that may still use
+    /// it. Otherwise that happens once it has been unused for about a second.
+    pub fn trim(self) -> Result<()> {
+        call(|| runtime::mem_trim(self.handle()))
+    }
+
     pub(crate) fn handle(self) -> DeviceHandle {
         self.0.handle
     }

@@ -106,6 +106,7 @@ fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
         traits: DeviceTraits {
             reaches_peers: true,
             releases_wait_for_device: true,
+            has_foreign_streams: true,
             completes_pageable_downloads: true,
             max_inline_upload: MAX_INLINE_UPLOAD,
             max_fill_pattern: fill::MAX_PATTERN,

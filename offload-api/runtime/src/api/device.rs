@@ -3,7 +3,8 @@
 use offload_abi::{DeviceHandle, DeviceInfo, DeviceType, Dimensions, PlatformHandle, PlatformInfo};
 use offload_plugin_sdk::{Result, error};
 
-use super::lifecycle::call;
+use super::lifecycle::{call, query};
+use crate::base::callback::ensure_not_held;
 use crate::base::value::{Value, unknown_enumerator};
 use crate::device::{Device, Selection};
 
@@ -35,7 +36,7 @@ pub fn iterate_devices_gpus_or_cpu(mut visit: impl FnMut(DeviceHandle) -> bool) 
 /// The visitor runs between calls, so it may use the whole API.
 fn iterate(mut visit: impl FnMut(DeviceHandle, DeviceType, Selection) -> bool) {
     let of_source = |index| {
-        call(|runtime| {
+        query(|runtime| {
             let Some(source) = runtime.devices.sources.get(index) else { return Ok(None) };
             let devices = runtime.devices.of_source(index).unwrap_or_default().into_iter();
             let describe =
@@ -61,7 +62,7 @@ pub fn platform_statuses() -> Vec<PlatformStatus> {
 }
 
 pub fn get_platform_info(platform: PlatformHandle, property: PlatformInfo) -> Result<Value> {
-    let info = call(|runtime| runtime.devices.platform(platform).cloned())?;
+    let info = query(|runtime| runtime.devices.platform(platform).cloned())?;
     Ok(match property {
         PlatformInfo::NAME => info.name.as_str().into(),
         PlatformInfo::VENDOR_NAME => info.vendor.as_str().into(),
@@ -72,7 +73,7 @@ pub fn get_platform_info(platform: PlatformHandle, property: PlatformInfo) -> Re
 }
 
 pub fn get_device_info(device: DeviceHandle, property: DeviceInfo) -> Result<Value> {
-    call(|runtime| describe(runtime.devices.get(device)?, property))
+    query(|runtime| describe(runtime.devices.get(device)?, property))
 }
 
 fn describe(device: &Device, property: DeviceInfo) -> Result<Value> {
@@ -124,7 +125,10 @@ fn describe(device: &Device, property: DeviceInfo) -> Result<Value> {
         DeviceInfo::COOPERATIVE_LAUNCH_SUPPORT => info.cooperative_launch.into(),
         DeviceInfo::TARGET => info.target.as_str().into(),
         DeviceInfo::NATIVE_HANDLE => native(info.native_handle)?,
-        DeviceInfo::NATIVE_CONTEXT => native(device.call(|driver| Ok(driver.native_context()))?)?,
+        DeviceInfo::NATIVE_CONTEXT => {
+            device.opened().map_or_else(ensure_not_held, |_| Ok(()))?;
+            native(device.call(|driver| Ok(driver.native_context()))?)?
+        }
         _ => return Err(unknown_enumerator(property, "ol_device_info_t")),
     })
 }

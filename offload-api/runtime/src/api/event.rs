@@ -6,7 +6,7 @@ use offload_abi::{EventFlags, EventHandle, EventInfo, QueueHandle};
 use offload_plugin_sdk::Result;
 use smallvec::SmallVec;
 
-use super::lifecycle::{call, call_and_tidy};
+use super::lifecycle::{call, call_and_tidy, query};
 use super::queue::QUEUES;
 use crate::base::handle::{Kind, Table};
 use crate::base::value::{Value, unknown_enumerator};
@@ -30,7 +30,7 @@ pub fn create_event_with_flags(handle: QueueHandle, flags: EventFlags) -> Result
 }
 
 pub fn destroy_event(event: EventHandle) -> Result<()> {
-    call(|_| EVENTS.remove(event.0).map(drop))
+    query(|_| EVENTS.remove(event.0).map(drop))
 }
 
 pub fn sync_event(event: EventHandle) -> Result<()> {
@@ -38,7 +38,7 @@ pub fn sync_event(event: EventHandle) -> Result<()> {
 }
 
 pub fn get_event_info(event: EventHandle, property: EventInfo) -> Result<Value> {
-    call(|_| {
+    query(|_| {
         let event = EVENTS.get(event.0)?;
         match property {
             EventInfo::QUEUE => Ok(event.queue_handle.0.into()),

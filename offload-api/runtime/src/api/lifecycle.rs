@@ -5,8 +5,7 @@
 //! last shutdown turns new calls away and waits for those under way, so it then owns the runtime.
 
 use std::ptr::null_mut;
-use std::sync::Once;
-use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize, Ordering};
 
 use offload_plugin_sdk::{Errc, Error, PlatformBackend, Result, ensure, error};
 use parking_lot::Condvar;
@@ -14,7 +13,7 @@ use parking_lot::Condvar;
 use super::event::EVENTS;
 use super::program::PROGRAMS;
 use super::queue::QUEUES;
-use crate::base::callback::in_callback;
+use crate::base::callback::{self, in_callback, in_held_callback};
 use crate::base::handle::hazard::{self, Use};
 use crate::base::lock::{LIFECYCLE, Mutex};
 use crate::profile::{self, Location};
@@ -32,19 +31,70 @@ static SHUT_DOWN: Condvar = Condvar::new();
 static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(null_mut());
 /// A child of `fork` has none of the runtime's threads, and drivers do not survive it either.
 static FORKED: AtomicBool = AtomicBool::new(false);
+/// The references, and the calls of `olInit` and `olShutDown` that are under way.
+static USES: AtomicUsize = AtomicUsize::new(0);
 /// What a call announces.
 const IN_CALL: usize = 1;
+
+/// One of [`USES`]. While there is any, a child of `fork` would inherit locks and half-made state.
+struct InUse;
+
+impl InUse {
+    fn begin() -> Result<Self> {
+        if is_forked() {
+            return Err(not_initialized());
+        }
+        watch_the_process();
+        USES.fetch_add(1, Ordering::SeqCst);
+        Ok(Self)
+    }
+}
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        USES.fetch_sub(1, Ordering::SeqCst);
+    }
+}
 
 /// Lends the runtime to a call.
 #[inline]
 pub(super) fn call<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
+    query(|runtime| callback::ensure_not_held().and_then(|()| work(runtime)))
+}
+
+/// The same for a call that a held callback may make, since it gives no driver work and takes no
+/// lock that is held across such a driver call.
+#[inline]
+pub(super) fn query<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
+    let _counted = callback::Call::begin();
     hazard::announce(Use::Runtime, IN_CALL, || {
         // SAFETY: it was there after the announcement, so a shutdown waits for this call.
         work(unsafe { RUNTIME.load(Ordering::SeqCst).as_ref() }.ok_or_else(not_initialized)?)
     })
 }
 
-/// The same for a call that frees or waits, after which there may be something to release.
+/// The same for a call that takes an object away from the user, and gives what is left to do. For
+/// a held callback, a worker does that.
+#[inline]
+pub(super) fn release<F: FnOnce() + Send + 'static>(
+    take: impl FnOnce(&Runtime) -> Result<F>,
+) -> Result<()> {
+    query(|runtime| {
+        let rest = take(runtime)?;
+        if !in_held_callback() {
+            rest();
+            runtime.reclaimer.tidy();
+            return Ok(());
+        }
+        let reclaimer = runtime.reclaimer.clone();
+        runtime.scheduler.workers.run(move || {
+            rest();
+            reclaimer.watch();
+        })
+    })
+}
+
+/// The same for a call that waits, after which there may be something to release.
 #[inline]
 pub(super) fn call_and_tidy<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
     call(|runtime| {
@@ -59,8 +109,8 @@ pub fn is_initialized() -> bool {
     !RUNTIME.load(Ordering::Acquire).is_null()
 }
 
-/// Whether this is a child of `fork` whose parent had the library initialised.
-pub fn is_forked() -> bool {
+/// Whether this is a child of `fork` whose parent had the library in use.
+fn is_forked() -> bool {
     FORKED.load(Ordering::Relaxed)
 }
 
@@ -84,9 +134,7 @@ pub fn init() -> Result<()> {
 
 /// If this is the first reference and it names back ends, only their devices and Host are listed.
 pub fn init_only(backends: &[PlatformBackend]) -> Result<()> {
-    if is_forked() {
-        return Err(not_initialized());
-    }
+    let reference = InUse::begin()?;
     let mut state = STATE.lock();
     while state.shutting_down {
         ensure!(
@@ -98,15 +146,16 @@ pub fn init_only(backends: &[PlatformBackend]) -> Result<()> {
     }
     if state.references == 0 {
         profile::start()?;
-        watch_the_process();
         let runtime = Runtime::new(super::plugins::select(backends));
         RUNTIME.store(Box::into_raw(Box::new(runtime)), Ordering::SeqCst);
     }
     state.references += 1;
+    std::mem::forget(reference);
     Ok(())
 }
 
 pub fn shut_down() -> Result<()> {
+    let _call = InUse::begin()?;
     if STATE.lock().references == 1 && !is_awaited_by_shutdown() {
         // While the library is still up, because queued callbacks may call it.
         call(|runtime| runtime.scheduler.busy.wait_for(|_| true))?;
@@ -122,9 +171,11 @@ pub fn shut_down() -> Result<()> {
         ),
         _ => {
             state.references -= 1;
+            drop(InUse);
             return Ok(());
         }
     }
+    let _reference = InUse;
     *state = State { references: 0, shutting_down: true };
     let runtime = RUNTIME.swap(null_mut(), Ordering::SeqCst);
     drop(state);
@@ -157,22 +208,26 @@ fn end(runtime: Box<Runtime>) {
 
 fn watch_the_process() {
     extern "C" fn in_child() {
-        if !RUNTIME.swap(null_mut(), Ordering::Relaxed).is_null() {
-            FORKED.store(true, Ordering::Relaxed);
-            profile::abandon();
-        }
+        FORKED.fetch_or(USES.load(Ordering::Relaxed) > 0, Ordering::Relaxed);
+        RUNTIME.store(null_mut(), Ordering::Relaxed);
+        hazard::forget_other_threads();
+        profile::abandon();
     }
     extern "C" fn at_exit() {
         if is_initialized() {
             profile::stop_buffering();
         }
     }
-    static WATCHING: Once = Once::new();
-    // SAFETY: the library is never unloaded, and a child of `fork` may touch atomics.
-    WATCHING.call_once(|| unsafe {
-        libc::pthread_atfork(None, None, Some(in_child));
-        libc::atexit(at_exit);
-    });
+    // Not a `Once`, which a fork could leave half-way. Registering twice does no harm.
+    static IS_WATCHING: AtomicBool = AtomicBool::new(false);
+    if !IS_WATCHING.load(Ordering::Acquire) {
+        // SAFETY: the library is never unloaded, and a child of `fork` may touch atomics.
+        unsafe {
+            libc::pthread_atfork(None, None, Some(in_child));
+            libc::atexit(at_exit);
+        }
+        IS_WATCHING.store(true, Ordering::Release);
+    }
 }
 
 /// An API call that the profile shows.

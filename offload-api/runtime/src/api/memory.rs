@@ -1,9 +1,11 @@
 //! The API's functions on memory.
 
+use std::time::Duration;
+
 use offload_abi::{AllocType, DeviceHandle, MemInfo, MemMigrationFlag, QueueHandle};
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, error};
 
-use super::lifecycle::{call, call_and_tidy};
+use super::lifecycle::{call, query, release};
 use super::queue::{self, QUEUES};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::device::ALIGNMENT;
@@ -52,12 +54,20 @@ pub fn mem_alloc_pitch(
 }
 
 pub fn mem_free(address: Address) -> Result<()> {
-    call_and_tidy(|runtime| runtime.memory.free(address))
+    release(|runtime| runtime.memory.free(address).map(|allocation| || drop(allocation)))
+}
+
+pub fn mem_trim(device: DeviceHandle) -> Result<()> {
+    call(|runtime| {
+        runtime.devices.get(device)?.ensure_real()?;
+        runtime.reclaimer.trim(|other| other.handle == device, Duration::ZERO);
+        Ok(())
+    })
 }
 
 #[inline]
 pub fn get_mem_info(address: Address, property: MemInfo) -> Result<Value> {
-    call(|runtime| {
+    query(|runtime| {
         let answer = runtime.memory.read_allocation(address, |range, owner| match property {
             MemInfo::DEVICE => Ok(owner.place().0.handle.0.into()),
             MemInfo::BASE => Ok(range.start.into()),
@@ -65,7 +75,8 @@ pub fn get_mem_info(address: Address, property: MemInfo) -> Result<Value> {
             MemInfo::TYPE => Ok(KINDS[owner.place().1 as usize].0.0.into()),
             _ => Err(unknown_enumerator(property, "ol_mem_info_t")),
         });
-        answer.unwrap_or_else(|| Err(error!(NOT_FOUND, "{address:#x} is in no live allocation")))
+        // Frontends ask this of every pointer, so the text does not differ with the address.
+        answer.unwrap_or_else(|| Err(error!(NOT_FOUND, "Ptr is in no live allocation")))
     })
 }
 
@@ -136,7 +147,10 @@ unsafe fn copy(
             (queue.as_ref().map(|it| &it.device), [argument(to)?, argument(from)?]);
         // SAFETY: the caller's promise is the same.
         let op = unsafe { ops::copy::check(&runtime.memory, device, ends, extent) }?;
-        op.map_or(Ok(()), |op| runtime.run(&op, queue.as_ref()))
+        op.map_or(Ok(()), |op| runtime.run(&op, queue.as_ref()))?;
+        // The copy may have left staging blocks behind.
+        runtime.reclaimer.watch();
+        Ok(())
     })
 }
 

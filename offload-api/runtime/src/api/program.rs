@@ -7,7 +7,7 @@ use std::sync::Arc;
 use offload_abi::{DeviceHandle, ProgramHandle, SymbolHandle, SymbolInfo, SymbolKind};
 use offload_plugin_sdk::{Parameter, Result, error};
 
-use super::lifecycle::{call, call_and_tidy};
+use super::lifecycle::{call, query, release};
 use crate::base::handle::{self, Kind, Table};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::program::{self, Index, Program, Symbol, check_kind};
@@ -33,14 +33,18 @@ pub fn create_program(device: DeviceHandle, image: &[u8]) -> Result<ProgramHandl
 }
 
 pub fn destroy_program(handle: ProgramHandle) -> Result<()> {
-    call_and_tidy(|_| {
+    let mut outcome = Ok(());
+    release(|_| {
         PROGRAMS.get(handle.0)?.ensure_endable()?;
-        PROGRAMS.remove(handle.0)?.end()
-    })
+        let program = PROGRAMS.remove(handle.0)?;
+        outcome = program.end();
+        Ok(|| drop(program))
+    })?;
+    outcome
 }
 
 pub fn is_valid_binary(device: DeviceHandle, image: &[u8]) -> Result<bool> {
-    call(|runtime| Ok(program::select(runtime.devices.get(device)?, image).is_ok()))
+    query(|runtime| Ok(program::select(runtime.devices.get(device)?, image).is_ok()))
 }
 
 #[inline]
@@ -60,7 +64,7 @@ pub fn get_symbol(program: ProgramHandle, name: &CStr, kind: SymbolKind) -> Resu
 
 #[cold]
 fn look_up(handle: ProgramHandle, name: &CStr, kind: SymbolKind) -> Result<usize> {
-    call(|_| {
+    query(|_| {
         let program = PROGRAMS.get(handle.0)?;
         check_kind(kind)?;
         // A thread that is ending does without.
@@ -94,7 +98,7 @@ pub fn iterate_symbols(
 }
 
 pub fn get_symbol_info(symbol: SymbolHandle, property: SymbolInfo) -> Result<Value> {
-    call(|_| with_symbol(symbol, |_, symbol| describe(symbol, property)))
+    query(|_| with_symbol(symbol, |_, symbol| describe(symbol, property)))
 }
 
 fn describe(symbol: &Symbol, property: SymbolInfo) -> Result<Value> {

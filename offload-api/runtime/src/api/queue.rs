@@ -5,8 +5,7 @@ use std::sync::Arc;
 use offload_abi::{DeviceHandle, QueueHandle, QueueInfo};
 use offload_plugin_sdk::Result;
 
-use super::lifecycle::{call, call_and_tidy};
-use crate::base::callback::Callback;
+use super::lifecycle::{call, call_and_tidy, query, release};
 use crate::base::handle::{Kind, Table};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::queue::{Point, Queue};
@@ -26,7 +25,10 @@ pub fn create_queue(device: DeviceHandle) -> Result<QueueHandle> {
 }
 
 pub fn destroy_queue(queue: QueueHandle) -> Result<()> {
-    call(|_| QUEUES.remove(queue.0).map(|queue| queue.abandon()))
+    release(|_| {
+        QUEUES.get(queue.0)?.ensure_not_captured("be destroyed")?;
+        QUEUES.remove(queue.0).map(|queue| move || queue.abandon())
+    })
 }
 
 pub fn sync_queue(queue: QueueHandle) -> Result<()> {
@@ -44,11 +46,11 @@ pub fn outlast_queue(queue: QueueHandle) -> Result<()> {
 }
 
 pub fn query_queue(queue: QueueHandle) -> Result<bool> {
-    call(|_| QUEUES.get(queue.0)?.is_idle())
+    query(|_| QUEUES.get(queue.0)?.is_idle())
 }
 
 pub fn get_queue_info(handle: QueueHandle, property: QueueInfo) -> Result<Value> {
-    call(|_| {
+    query(|_| {
         let queue = QUEUES.get(handle.0)?;
         Ok(match property {
             QueueInfo::DEVICE => queue.device.handle.0.into(),
@@ -68,6 +70,5 @@ pub fn launch_host_function(
     queue: QueueHandle,
     function: impl FnOnce() + Send + 'static,
 ) -> Result<()> {
-    let task = Callback::task(function);
-    call(|_| QUEUES.get(queue.0)?.enqueue_blocker(task))
+    call(|_| QUEUES.get(queue.0)?.enqueue_callback(function))
 }

@@ -10,13 +10,15 @@ use offload_plugin_sdk::spin;
 pub const LIFECYCLE: u8 = 0;
 /// Held across calls into the lower layers: registrations, adding a symbol, the profile's clocks.
 pub const OUTER: u8 = 1;
-pub const RETIRED: u8 = 2;
-pub const BUSY: u8 = 3;
-pub const BACKLOG: u8 = 4;
+/// A device's admission of new work.
+pub const ADMISSION: u8 = 2;
+pub const RETIRED: u8 = 3;
+pub const BUSY: u8 = 4;
+pub const BACKLOG: u8 = 5;
 /// A queue's progress, and its held steps.
-pub const QUEUE_STATE: u8 = 5;
+pub const QUEUE_STATE: u8 = 6;
 /// No other lock is taken under these.
-pub const LEAF: u8 = 6;
+pub const LEAF: u8 = 7;
 
 thread_local! {
     /// How many locks the thread holds, in one byte for each rank.
@@ -31,6 +33,8 @@ pub struct RwLock<T, const RANK: u8 = LEAF>(parking_lot::RwLock<T>);
 
 pub struct Guard<G, const RANK: u8>(G, Counted<RANK>);
 pub type MutexGuard<'a, T, const RANK: u8> = Guard<parking_lot::MutexGuard<'a, T>, RANK>;
+pub type ReadGuard<'a, T, const RANK: u8> = Guard<parking_lot::RwLockReadGuard<'a, T>, RANK>;
+pub type WriteGuard<'a, T, const RANK: u8> = Guard<parking_lot::RwLockWriteGuard<'a, T>, RANK>;
 
 /// Counts as a held lock for as long as it lives.
 struct Counted<const RANK: u8>;
@@ -97,13 +101,17 @@ impl<T, const RANK: u8> RwLock<T, RANK> {
     }
 
     #[inline]
-    pub fn read(&self) -> Guard<parking_lot::RwLockReadGuard<'_, T>, RANK> {
+    pub fn read(&self) -> ReadGuard<'_, T, RANK> {
         ranked(|| self.0.read())
     }
 
     #[inline]
-    pub fn write(&self) -> Guard<parking_lot::RwLockWriteGuard<'_, T>, RANK> {
+    pub fn write(&self) -> WriteGuard<'_, T, RANK> {
         ranked(|| self.0.write())
+    }
+
+    pub fn try_write_for(&self, limit: Duration) -> Option<WriteGuard<'_, T, RANK>> {
+        self.0.try_write_for(limit).map(|guard| Guard(guard, Counted::new(false)))
     }
 }
 
@@ -115,7 +123,7 @@ impl<'a, T, const RANK: u8> MutexGuard<'a, T, RANK> {
         result
     }
 
-    /// For a condition variable, or for letting waiting threads go first.
+    /// For a condition variable.
     pub fn raw(&mut self) -> &mut parking_lot::MutexGuard<'a, T> {
         &mut self.0
     }

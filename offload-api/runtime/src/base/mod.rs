@@ -3,6 +3,7 @@
 pub mod callback;
 pub mod handle;
 pub mod lock;
+pub mod patience;
 pub mod rows;
 pub mod sorted;
 mod streaming;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use offload_plugin_sdk::{Address, Extent, Region, Space, Transfer};
+use offload_plugin_sdk::{Address, Extent, Region, Result, Space, Transfer, error};
 
 use super::streaming;
 
@@ -19,6 +19,13 @@ pub struct Window {
     pub row: usize,
     pub column: usize,
     pub extent: Extent,
+}
+
+/// An empty buffer with room for a size that the caller of the API has chosen.
+pub fn room_for(bytes: usize) -> Result<Vec<u8>> {
+    let mut room = Vec::new();
+    let failure = |_| error!(OUT_OF_RESOURCES, "the host has no room to set {bytes} bytes aside");
+    room.try_reserve_exact(bytes).map(|()| room).map_err(failure)
 }
 
 impl Rows {
@@ -50,6 +57,29 @@ impl Rows {
     /// From the first byte to the last.
     pub fn span(self) -> Range<Address> {
         self.region.address..self.region.at(self.extent.height - 1, self.extent.width).address
+    }
+
+    /// Whether the two share a byte.
+    pub fn overlaps(self, other: Self) -> bool {
+        let (few, many) =
+            if self.extent.height <= other.extent.height { (self, other) } else { (other, self) };
+        // The rows from the first that ends after `address`.
+        let rows_after = |rows: Self, address: Address| {
+            let Region { address: start, pitch, .. } = rows.region;
+            let first =
+                address.checked_sub(start + rows.extent.width).map_or(0, |gap| gap / pitch + 1);
+            (first..rows.extent.height).map(move |row| start + row * pitch)
+        };
+        // With equal pitches, every row after the second lies as the second does.
+        let telling = if few.region.pitch == many.region.pitch { 2 } else { usize::MAX };
+        let mut rows = rows_after(few, many.region.address).take(telling);
+        rows.any(|row| rows_after(many, row).next().is_some_and(|it| it < row + few.extent.width))
+    }
+
+    /// The same pinned rows, as the devices of other plugins see them.
+    pub fn as_pageable(self) -> Self {
+        assert!(self.region.space != Space::Device);
+        Self { region: Region { space: Space::Pageable, ..self.region }, ..self }
     }
 
     pub fn window(self, Window { row, column, extent }: Window) -> Self {
@@ -162,6 +192,27 @@ mod tests {
                 let expected: Vec<_> = (start..end).filter(|offset| offset % pitch < 3).collect();
                 assert_eq!(covered, expected, "{start}..{end}, pitch {pitch}");
             }
+        }
+    }
+
+    #[test]
+    fn rows_overlap_exactly_if_they_share_a_cell() {
+        let shapes = (1..4).flat_map(|width| (1..6).map(move |height| Extent { width, height }));
+        let all: Vec<_> = shapes
+            .flat_map(|extent| (extent.width..6).map(move |pitch| (extent, pitch)))
+            .flat_map(|(extent, pitch)| {
+                (0..12).map(move |address| {
+                    let rows =
+                        Rows { region: Region { address, pitch, space: Space::Device }, extent };
+                    let cells = cells(Window { row: 0, column: address, extent }, pitch);
+                    (rows, cells.map(|cell| 1u64 << cell).sum::<u64>())
+                })
+            })
+            .collect();
+        for ((one, cells), (other, others)) in
+            all.iter().flat_map(|a| all.iter().map(move |b| (a, b)))
+        {
+            assert_eq!(one.overlaps(*other), cells & others != 0, "{cells:b} and {others:b}");
         }
     }
 

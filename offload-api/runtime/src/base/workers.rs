@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use offload_plugin_sdk::{Result, error, spin};
+use offload_plugin_sdk::{Result, error, signals, spin};
 use parking_lot::Condvar;
 
 use super::lock::Mutex;
@@ -25,7 +25,7 @@ type Job = Box<dyn FnOnce() + Send>;
 
 #[derive(Default)]
 pub struct Workers {
-    pub cores: usize,
+    cores: usize,
     state: Mutex<State>,
     wake: Condvar,
     /// `jobs.len()`, for spinning without the lock.
@@ -85,7 +85,7 @@ impl Workers {
         }
         let builder = thread::Builder::new().name("offload-worker".into()).stack_size(STACK_SIZE);
         let workers = self.clone();
-        let thread = (builder.spawn(move || workers.work()))
+        let thread = signals::blocked(|| builder.spawn(move || workers.work()))
             .map_err(|cause| error!(OUT_OF_RESOURCES, "cannot start a worker thread: {cause}"))?;
         state.threads.push(thread);
         state.idle += 1;

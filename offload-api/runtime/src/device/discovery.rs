@@ -5,17 +5,19 @@
 //! added, so looking one up takes no lock.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use offload_abi::{DeviceHandle, DeviceType, PlatformHandle};
 use offload_plugin_sdk::{PlatformInfo, Plugin, Result, error};
 
 use super::placeholder::Placeholder;
-use super::{AddressMap, Device};
+use super::{AddressMap, Device, Pool};
 use crate::base::handle::{Generation, Kind};
 
 pub struct Devices {
     pub map: Arc<AddressMap>,
+    has_spare: Arc<AtomicBool>,
     generation: Generation,
     listed: boxcar::Vec<Arc<Device>>,
     // The last field, so that plugins are dropped after their devices.
@@ -48,8 +50,8 @@ impl Source {
 impl Devices {
     pub fn new(mut sources: Vec<Source>) -> Self {
         sources.push(Source::new(String::new(), Box::new(Placeholder), Selection::Default));
-        let (map, listed) = Default::default();
-        Self { map, generation: Generation::next(), listed, sources }
+        let (map, has_spare, listed) = Default::default();
+        Self { map, has_spare, generation: Generation::next(), listed, sources }
     }
 
     #[inline]
@@ -68,6 +70,17 @@ impl Devices {
     #[inline]
     pub fn all(&self) -> impl Iterator<Item = &Arc<Device>> {
         self.listed.iter().map(|(_, device)| device)
+    }
+
+    /// Whether a device may have modules or memory to give back.
+    #[inline]
+    pub fn has_spare(&self) -> bool {
+        self.has_spare.load(Ordering::Relaxed)
+    }
+
+    /// The caller looks at every device next.
+    pub fn forget_spare(&self) {
+        self.has_spare.store(false, Ordering::SeqCst);
     }
 
     /// The devices of the source with this index. Sources are asked in order.
@@ -97,12 +110,13 @@ impl Devices {
                     handle: DeviceHandle(self.generation.handle(Kind::Device, at)),
                     platform: PlatformHandle(self.generation.handle(Kind::Platform, index)),
                     ordinal,
+                    pool: Pool::new(&info),
                     info,
                     map: self.map.clone(),
-                    pool: Default::default(),
+                    admission: Default::default(),
                     idle_streams: Default::default(),
                     unused_modules: Default::default(),
-                    has_surplus: false.into(),
+                    has_spare: self.has_spare.clone(),
                     lost: OnceLock::new(),
                     sleepers: Default::default(),
                     opening: Default::default(),

@@ -20,11 +20,14 @@ use offload_plugin_sdk::{
 
 pub use discovery::{Devices, Selection, Source};
 pub use kernel::{Kernel, Launch, Shape};
-pub use pool::{ALIGNMENT, Block};
+pub use pool::{ALIGNMENT, Block, Keep};
 
-use crate::base::lock::Mutex;
+use crate::base::lock::{ADMISSION, Mutex, ReadGuard, RwLock};
 use map::AddressMap;
 use pool::Pool;
+
+/// While it lives, nobody takes the device for idle.
+pub type Admitted<'a> = Option<ReadGuard<'a, (), ADMISSION>>;
 
 /// Something that threads sleep on, and that has to wake them when the device is lost.
 pub trait Sleeper: Send + Sync {
@@ -39,12 +42,14 @@ pub struct Device {
     pub info: DeviceInfo,
     /// All devices of a runtime share it.
     pub map: Arc<AddressMap>,
-    pool: Pool,
+    pub pool: Pool,
+    /// Whoever writes it keeps new work away from the driver.
+    pub admission: RwLock<(), ADMISSION>,
     idle_streams: Mutex<Vec<Box<dyn Stream>>>,
     /// Modules that no work uses any more, and whose unloading would wait for the device.
     unused_modules: Mutex<Vec<Box<dyn Send>>>,
-    /// There are unused modules, or the pool is above its cap.
-    has_surplus: AtomicBool,
+    /// Some device of the runtime may have modules or memory to give back.
+    has_spare: Arc<AtomicBool>,
     lost: OnceLock<Error>,
     /// Once for each sleeping thread.
     sleepers: Mutex<Vec<Arc<dyn Sleeper>>>,
@@ -136,6 +141,12 @@ impl Device {
         sleepers.swap_remove(own.expect("it was added above"));
     }
 
+    /// Must precede giving a stream work.
+    #[inline]
+    pub fn admit(&self) -> Admitted<'_> {
+        self.traits().releases_wait_for_device.then(|| self.admission.read())
+    }
+
     pub fn has_idle_stream(&self) -> bool {
         !self.idle_streams.lock().is_empty()
     }
@@ -150,33 +161,37 @@ impl Device {
         self.idle_streams.lock().push(stream);
     }
 
-    /// Keeps a module for the next [`Self::release_unused`].
+    /// Keeps a module for the next [`Self::unload_unused`].
     pub fn unload_later(&self, module: Box<dyn Send>) {
         self.unused_modules.lock().push(module);
-        self.note_surplus();
+        self.note_spare();
     }
 
-    fn note_surplus(&self) {
-        self.has_surplus.store(true, Ordering::Release);
-    }
-
-    #[inline]
-    pub fn has_surplus(&self) -> bool {
-        self.has_surplus.load(Ordering::Relaxed)
-    }
-
-    /// Gives back unused modules, and the pool's surplus or all of it. The driver may wait.
-    pub fn release_unused(&self, keeps_some: bool) {
-        self.has_surplus.swap(false, Ordering::Acquire);
+    pub fn unload_unused(&self) {
         let modules = std::mem::take(&mut *self.unused_modules.lock());
         drop(modules);
-        self.pool.shrink(self, keeps_some);
+    }
+
+    /// Gives back all that is unused. The driver may wait for running work.
+    pub fn release_unused(&self) {
+        self.unload_unused();
+        self.pool.shrink(self, Keep::Nothing);
+    }
+
+    pub fn note_spare(&self) {
+        if !self.has_spare.load(Ordering::Relaxed) {
+            self.has_spare.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn has_unused_modules(&self) -> bool {
+        !self.unused_modules.lock().is_empty()
     }
 }
 
 impl Drop for Device {
     fn drop(&mut self) {
-        self.release_unused(false);
+        self.release_unused();
     }
 }
 

@@ -1,15 +1,18 @@
 //! A device's free blocks, kept because drivers take 100 µs and more to allocate or free one.
 //!
-//! A block is here only when no queued work can touch it. Dropping one never calls the driver, so
-//! it may happen under any lock; the layers above give the surplus back later.
+//! A block is here only when none of the runtime's queues can touch it. Where other libraries have
+//! streams of their own, a block that the user had is *unfenced* at first, and is handed out again
+//! only after a wait for all streams. Dropping a block never calls the driver, so it may happen
+//! under any lock; the layers above decide when to give memory back.
 //!
 //! # Threading
-//! The pool's lock is a leaf.
+//! The pool's locks are leaves.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use offload_plugin_sdk::{Address, MemoryKind, Result};
+use offload_plugin_sdk::{Address, DeviceInfo, MemoryKind, Result, system};
 
 use super::Device;
 use crate::base::lock::Mutex;
@@ -20,20 +23,61 @@ pub const ALIGNMENT: usize = 256;
 const MAX_GRANULE: usize = 2 << 20;
 /// A block is at most this share larger than was asked for.
 const CLASSES_PER_DOUBLING: usize = 8;
-/// A pool keeps at most this share of a device's own memory.
-const DEVICE_SHARE: u64 = 8;
-/// And this much of each kind that takes the host's memory.
-const MAX_HOST_BYTES: usize = 1 << 30;
+/// Freed memory of one kind may take this share of the memory that it comes from.
+const BUDGET_SHARE: usize = 8;
+const MAX_HOST_BUDGET: usize = 1 << 30;
+/// This much of each kind stays however long it is unused. It holds a large copy's staging.
+const MAX_KEPT_IDLE: usize = 64 << 20;
+/// A block is stale when the pool has been aged so often since it came.
+const STALE_AGE: u32 = 3;
 
 const KINDS: [MemoryKind; 3] = [MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Managed];
 
-#[derive(Default)]
-pub struct Pool([Mutex<FreeBlocks>; KINDS.len()]);
+pub struct Pool {
+    stocks: [Stock; KINDS.len()],
+    /// Blocks have their exact size and are never reused, so that tools see a kernel's mistakes.
+    is_off: bool,
+}
+
+/// The freed memory of one kind.
+struct Stock {
+    budget: usize,
+    /// Freed, but queued work may still use it.
+    retired: AtomicUsize,
+    shelves: Mutex<Shelves>,
+}
 
 #[derive(Default)]
-struct FreeBlocks {
-    by_capacity: BTreeMap<usize, Vec<Address>>,
+struct Shelves {
+    ready: Shelf,
+    unfenced: Shelf,
+    /// How often the pool has been aged.
+    now: u32,
+}
+
+#[derive(Default)]
+struct Shelf {
+    /// Addresses, and when each came.
+    by_capacity: BTreeMap<usize, Vec<(Address, u32)>>,
     bytes: usize,
+}
+
+/// What a pool keeps when it gives memory back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    Budget,
+    HalfTheBudget,
+    /// All that is not stale.
+    Recent,
+    Nothing,
+}
+
+/// The bytes of one kind that are freed, and not yet given back.
+pub struct Freed {
+    pub budget: usize,
+    pub retired: usize,
+    pub pooled: usize,
+    pub unfenced: usize,
 }
 
 /// Memory that goes back to its pool when dropped.
@@ -42,6 +86,7 @@ pub struct Block {
     kind: MemoryKind,
     address: Address,
     capacity: usize,
+    is_retired: bool,
 }
 
 impl Block {
@@ -54,17 +99,24 @@ impl Block {
 
     #[inline]
     pub fn pooled(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Option<Self> {
-        let capacity = capacity_for(size);
-        let address = device.pool.of(kind).lock().take(capacity)?;
-        Some(Self { device: device.clone(), kind, address, capacity })
+        let capacity = Some(capacity_for(size)).filter(|_| !device.pool.is_off)?;
+        let address = device.pool.of(kind).shelves.lock().ready.take(capacity)?;
+        Some(Self { device: device.clone(), kind, address, capacity, is_retired: false })
     }
 
     #[cold]
     fn allocate(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Result<Self> {
-        let capacity = capacity_for(size);
+        let capacity = if device.pool.is_off { size } else { capacity_for(size) };
         let address = device.call(|driver| driver.allocate(kind, capacity))?;
         device.map.add_block(address..address + capacity);
-        Ok(Self { device: device.clone(), kind, address, capacity })
+        Ok(Self { device: device.clone(), kind, address, capacity, is_retired: false })
+    }
+
+    /// Notes that the user has freed it.
+    pub fn retired(mut self) -> Self {
+        self.device.pool.of(self.kind).retired.fetch_add(self.capacity, Ordering::Relaxed);
+        self.is_retired = true;
+        self
     }
 
     pub fn address(&self) -> Address {
@@ -86,59 +138,146 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let mut free = self.device.pool.of(self.kind).lock();
-        free.by_capacity.entry(self.capacity).or_default().push(self.address);
-        free.bytes += self.capacity;
-        if free.bytes > cap(&self.device, self.kind) {
-            self.device.note_surplus();
+        let (pool, stock) = (&self.device.pool, self.device.pool.of(self.kind));
+        let mut shelves = stock.shelves.lock();
+        let Shelves { ready, unfenced, now } = &mut *shelves;
+        let needs_fence = self.is_retired && self.device.traits().has_foreign_streams;
+        if needs_fence { unfenced } else { ready }.put(self.capacity, [(self.address, *now)]);
+        if self.is_retired {
+            stock.retired.fetch_sub(self.capacity, Ordering::Relaxed);
+        }
+        if shelves.bytes() > pool.limit(stock, Keep::Recent) {
+            self.device.note_spare();
         }
     }
 }
 
 impl Pool {
-    /// Gives the driver all that is above the cap, or all there is. The largest blocks go first,
-    /// which takes the fewest calls.
-    pub(super) fn shrink(&self, device: &Device, keeps_some: bool) {
+    pub(super) fn new(info: &DeviceInfo) -> Self {
+        let stocks = KINDS.map(|kind| {
+            let budget = match kind != MemoryKind::Device || info.traits.memory_is_host_memory {
+                true => MAX_HOST_BUDGET.min(system::memory_limit() / BUDGET_SHARE),
+                false => info.global_memory as usize / BUDGET_SHARE,
+            };
+            Stock { budget, retired: AtomicUsize::new(0), shelves: Mutex::default() }
+        });
+        let is_unwanted = std::env::var_os("OFFLOAD_POOL").is_some_and(|value| value == "0");
+        Self { stocks, is_off: is_unwanted || info.traits.checks_memory }
+    }
+
+    pub fn freed(&self, kind: MemoryKind) -> Freed {
+        let Stock { budget, retired, shelves } = self.of(kind);
+        let (retired, shelves) = (retired.load(Ordering::Relaxed), shelves.lock());
+        Freed {
+            budget: *budget,
+            retired,
+            pooled: shelves.bytes(),
+            unfenced: shelves.unfenced.bytes,
+        }
+    }
+
+    /// How many blocks that would serve for `size` are ready, and how many unfenced.
+    pub fn count(&self, kind: MemoryKind, size: usize) -> [usize; 2] {
+        let shelves = self.of(kind).shelves.lock();
+        let count = |shelf: &Shelf| shelf.by_capacity.get(&capacity_for(size)).map_or(0, Vec::len);
+        if self.is_off { [0; 2] } else { [&shelves.ready, &shelves.unfenced].map(count) }
+    }
+
+    /// Lets time pass for the blocks, and tells whether any of them could become stale.
+    pub fn age(&self) -> bool {
+        self.stocks.iter().fold(false, |has_spare, stock| {
+            let mut shelves = stock.shelves.lock();
+            shelves.now = shelves.now.wrapping_add(1);
+            has_spare || shelves.bytes() > self.limit(stock, Keep::Recent)
+        })
+    }
+
+    pub fn exceeds(&self, keep: Keep) -> bool {
+        self.stocks.iter().any(|stock| {
+            let shelves = stock.shelves.lock();
+            let blocks =
+                shelves.ready.by_capacity.values().chain(shelves.unfenced.by_capacity.values());
+            shelves.bytes() > self.limit(stock, keep)
+                && blocks.flatten().any(|&(_, came)| keep.lets_go(came, shelves.now))
+        })
+    }
+
+    /// Waits for all streams of the device, which makes the unfenced blocks ready.
+    pub fn fence(&self, device: &Device, kind: MemoryKind) -> Result<()> {
+        let shelves = &self.of(kind).shelves;
+        // Blocks that come during the wait are not covered by it.
+        let covered = std::mem::take(&mut shelves.lock().unfenced);
+        let wait = || device.call(|driver| driver.wait_for_all_streams());
+        let outcome = if covered.bytes > 0 { wait() } else { Ok(()) };
+        let Shelves { ready, unfenced, .. } = &mut *shelves.lock();
+        let shelf = if outcome.is_ok() { ready } else { unfenced };
+        covered.by_capacity.into_iter().for_each(|(capacity, blocks)| shelf.put(capacity, blocks));
+        outcome
+    }
+
+    /// Gives blocks back to the driver. The largest go first, which takes the fewest calls.
+    pub fn shrink(&self, device: &Device, keep: Keep) {
         let Some(driver) = device.opened() else { return };
-        for kind in KINDS {
-            let limit = if keeps_some { cap(device, kind) } else { 0 };
-            let take_surplus = || self.of(kind).lock().take_largest_above(limit);
-            while let Some((address, capacity)) = take_surplus() {
+        for (kind, stock) in KINDS.into_iter().zip(&self.stocks) {
+            let (mut shelves, mut doomed) = (stock.shelves.lock(), Vec::new());
+            let mut excess = shelves.bytes().saturating_sub(self.limit(stock, keep));
+            let Shelves { ready, unfenced, now } = &mut *shelves;
+            for Shelf { by_capacity, bytes } in [unfenced, ready] {
+                for (&capacity, blocks) in by_capacity.iter_mut().rev() {
+                    let old = blocks.extract_if(.., |&mut (_, came)| keep.lets_go(came, *now));
+                    for (address, _) in old.take(excess.div_ceil(capacity)) {
+                        doomed.push((address, capacity));
+                        (*bytes, excess) = (*bytes - capacity, excess.saturating_sub(capacity));
+                    }
+                }
+                by_capacity.retain(|_, blocks| !blocks.is_empty());
+            }
+            drop(shelves);
+            for (address, capacity) in doomed {
                 device.map.remove(address);
-                // SAFETY: the block is this driver's, and no work uses a pooled block.
+                // SAFETY: the block is this driver's, and none of the runtime's work uses it.
                 unsafe { driver.free(kind, address, capacity) };
             }
         }
     }
 
-    fn of(&self, kind: MemoryKind) -> &Mutex<FreeBlocks> {
-        &self.0[kind as usize]
+    fn of(&self, kind: MemoryKind) -> &Stock {
+        &self.stocks[kind as usize]
+    }
+
+    fn limit(&self, stock: &Stock, keep: Keep) -> usize {
+        match keep {
+            _ if self.is_off => 0,
+            Keep::Budget => stock.budget,
+            Keep::HalfTheBudget => stock.budget / 2,
+            Keep::Recent => MAX_KEPT_IDLE.min(stock.budget / 16),
+            Keep::Nothing => 0,
+        }
     }
 }
 
-impl FreeBlocks {
+impl Keep {
+    fn lets_go(self, came: u32, now: u32) -> bool {
+        self != Self::Recent || now.wrapping_sub(came) >= STALE_AGE
+    }
+}
+
+impl Shelves {
+    fn bytes(&self) -> usize {
+        self.ready.bytes + self.unfenced.bytes
+    }
+}
+
+impl Shelf {
+    fn put(&mut self, capacity: usize, blocks: impl IntoIterator<Item = (Address, u32)>) {
+        let blocks = blocks.into_iter().inspect(|_| self.bytes += capacity);
+        self.by_capacity.entry(capacity).or_default().extend(blocks);
+    }
+
     fn take(&mut self, capacity: usize) -> Option<Address> {
-        let address = self.by_capacity.get_mut(&capacity)?.pop()?;
+        let (address, _) = self.by_capacity.get_mut(&capacity)?.pop()?;
         self.bytes -= capacity;
         Some(address)
-    }
-
-    fn take_largest_above(&mut self, limit: usize) -> Option<(Address, usize)> {
-        while self.bytes > limit {
-            let (&capacity, _) = self.by_capacity.last_key_value()?;
-            match self.take(capacity) {
-                Some(address) => return Some((address, capacity)),
-                None => self.by_capacity.remove(&capacity),
-            };
-        }
-        None
-    }
-}
-
-fn cap(device: &Device, kind: MemoryKind) -> usize {
-    match device.is_host_memory(kind) {
-        true => MAX_HOST_BYTES,
-        false => (device.info.global_memory / DEVICE_SHARE) as usize,
     }
 }
 

@@ -5,28 +5,19 @@
 //! the block, so a free that races with a copy still outlives it.
 
 use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use offload_plugin_sdk::{Address, Error, MemoryKind, Result, ensure, error};
+use offload_plugin_sdk::{Address, Error, MemoryKind, Result, ensure, error, system};
 
 use super::Memory;
 use crate::device::map::{Occupant, Owner};
 use crate::device::{ALIGNMENT, Block, Device};
-use crate::reclaim::Reclaimer;
-
-static HOST_BYTES: LazyLock<usize> = LazyLock::new(|| {
-    // SAFETY: sysconf has no preconditions.
-    unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) * libc::sysconf(libc::_SC_PAGESIZE) }
-        .try_into()
-        .unwrap_or(isize::MAX as usize)
-});
-/// Allocating waits when this share of the host's memory is retired. The system overcommits, so no
-/// failed allocation would tell that it is time to.
-const RETIRED_HOST_SHARE: usize = 4;
+use crate::reclaim::{Era, Reclaimer};
 
 struct Allocation {
     /// Present until the allocation is dropped.
     block: Option<Block>,
+    era: Era,
     reclaimer: Arc<Reclaimer>,
 }
 
@@ -39,10 +30,7 @@ impl Owner for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        let Some(block) = self.block.take() else { return };
-        let is_on_host = block.device().is_host_memory(block.kind());
-        let host_bytes = if is_on_host { block.capacity() } else { 0 };
-        self.reclaimer.retire(block, host_bytes);
+        self.reclaimer.retire(self.block.take().map(Block::retired), self.era);
     }
 }
 
@@ -58,8 +46,10 @@ impl Memory {
         device.ensure_real()?;
         let limit = match kind {
             MemoryKind::Device => device.info.max_allocation as usize,
-            MemoryKind::Pinned => *HOST_BYTES,
-            MemoryKind::Managed => HOST_BYTES.saturating_add(device.info.global_memory as usize),
+            MemoryKind::Pinned => system::memory_limit(),
+            MemoryKind::Managed => {
+                system::memory_limit().saturating_add(device.info.global_memory as usize)
+            }
         };
         let padded = size.saturating_add(alignment.saturating_sub(ALIGNMENT));
         ensure!(
@@ -67,19 +57,20 @@ impl Memory {
             OUT_OF_RESOURCES,
             "cannot allocate {size} bytes, aligned to {alignment}, on {device}: the limit is {limit}"
         );
-        if self.reclaimer.host_bytes() > *HOST_BYTES / RETIRED_HOST_SHARE {
-            // A callback may not wait, and has to take its chance.
-            let _ = self.reclaimer.drain();
-        }
-        let block = self.reclaimer.take_or_wait(device, kind, padded)?;
+        let block = self.reclaimer.take(device, kind, padded)?;
         let base = block.address().next_multiple_of(alignment);
-        let allocation = Allocation { block: Some(block), reclaimer: self.reclaimer.clone() };
+        let allocation = Allocation {
+            block: Some(block),
+            era: self.reclaimer.era(),
+            reclaimer: self.reclaimer.clone(),
+        };
         device.map.occupy(base..base + size, Arc::new(allocation));
         Ok(base)
     }
 
-    pub fn free(&self, address: Address) -> Result<()> {
-        self.devices.map.vacate(address).map(drop).ok_or_else(|| self.not_a_base(address))
+    /// The memory is retired when the result is dropped.
+    pub fn free(&self, address: Address) -> Result<impl Send + use<>> {
+        self.devices.map.vacate(address).ok_or_else(|| self.not_a_base(address))
     }
 
     /// Reads the live allocation that holds `address`.

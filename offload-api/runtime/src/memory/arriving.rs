@@ -2,93 +2,77 @@
 //!
 //! A pageable source is read when its copy is enqueued. A program that downloads into a buffer and
 //! then uploads it would send the old bytes, except on CUDA, whose downloads are complete on return.
-//! So such an upload waits for the download.
+//! So such an upload waits for the downloads that share a byte with it.
 //!
 //! # Threading
 //! The lock is a leaf.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use offload_plugin_sdk::{Address, Result};
 
 use crate::base::lock::Mutex;
+use crate::base::rows::Rows;
 use crate::queue::{Point, Queue, Ticket};
 
 /// Finished downloads are swept out whenever the map has doubled, from this size on.
 const MIN_SWEPT: usize = 64;
 
-#[derive(Clone)]
-struct Download {
-    end: Address,
-    queue: Weak<Queue>,
-    ticket: Ticket,
-}
+/// The bits of the span's length and its start, so that a search need look back only so far. The
+/// rest tells rectangles and queues apart, so a repeated download takes the place of the last.
+type Key = (u32, Address, [usize; 4]);
 
 #[derive(Default)]
 struct Arriving {
-    /// The last download of each byte, by start. They do not overlap.
-    downloads: BTreeMap<Address, Download>,
+    downloads: BTreeMap<Key, (Rows, Weak<Queue>, Ticket)>,
     sweep_at: usize,
 }
 
 #[derive(Default)]
 pub struct Arrivals {
     arriving: Mutex<Arriving>,
-    /// Spares programs that use only CUDA the lock.
-    was_ever_noted: AtomicBool,
+    /// A bit for each length that has occurred. It spares programs that use only CUDA the lock.
+    lengths: AtomicU64,
 }
 
 impl Arrivals {
-    /// The work on `queue` so far writes `range`.
-    pub fn note(&self, queue: &Arc<Queue>, range: Range<Address>) {
-        let Some(ticket) = queue.unfinished_tail() else { return };
-        self.was_ever_noted.store(true, Ordering::Relaxed);
-        let mut arriving = self.arriving.lock();
-        let overlapped: Vec<_> =
-            arriving.overlapping(&range).map(|(start, old)| (start, old.clone())).collect();
-        for (start, old) in overlapped {
-            arriving.downloads.remove(&start);
-            if start < range.start {
-                arriving.downloads.insert(start, Download { end: range.start, ..old.clone() });
-            }
-            if old.end > range.end {
-                arriving.downloads.insert(range.end, old);
-            }
-        }
-        let download = Download { end: range.end, queue: Arc::downgrade(queue), ticket };
-        arriving.downloads.insert(range.start, download);
+    /// The work on `queue` with this ticket writes `rows`.
+    pub fn note(&self, queue: &Arc<Queue>, ticket: Ticket, rows: Rows) {
+        let (span, extent) = (rows.span(), rows.extent());
+        let identity = [rows.region().pitch, extent.width, extent.height, Arc::as_ptr(queue) as _];
+        let key = (span.len().ilog2(), span.start, identity);
+        self.lengths.fetch_or(1 << key.0, Ordering::Relaxed);
         // Dropping a queue takes other locks, so those looked at are let go of afterwards.
-        let mut seen = Vec::new();
+        let (mut seen, mut arriving) = (Vec::new(), self.arriving.lock());
+        let last = arriving.downloads.entry(key).or_insert((rows, Arc::downgrade(queue), ticket));
+        last.2 = last.2.max(ticket);
         if arriving.downloads.len() >= arriving.sweep_at.max(MIN_SWEPT) {
-            arriving.downloads.retain(|_, download| {
-                let Some(queue) = download.queue.upgrade() else { return false };
-                !seen.push_mut(queue).has_completed(download.ticket)
+            arriving.downloads.retain(|_, (_, queue, ticket)| {
+                queue.upgrade().is_some_and(|queue| !seen.push_mut(queue).has_completed(*ticket))
             });
             arriving.sweep_at = 2 * arriving.downloads.len();
         }
         drop(arriving);
     }
 
-    /// Waits for the downloads into `range`.
+    /// Waits for the downloads into `rows`.
     #[inline]
-    pub fn wait_for(&self, range: Range<Address>) -> Result<()> {
-        if !self.was_ever_noted.load(Ordering::Relaxed) {
-            return Ok(());
-        }
-        let downloads: Vec<_> =
-            self.arriving.lock().overlapping(&range).map(|(_, it)| it.clone()).collect();
-        downloads.into_iter().try_for_each(|Download { queue, ticket, .. }| {
-            queue.upgrade().map_or(Ok(()), |queue| Point { queue, ticket }.wait_until_over())
-        })
-    }
-}
-
-impl Arriving {
-    fn overlapping(&self, range: &Range<Address>) -> impl Iterator<Item = (Address, &Download)> {
-        let from_last = self.downloads.range(..range.end).rev();
-        from_last.take_while(|(_, it)| it.end > range.start).map(|(&start, it)| (start, it))
+    pub fn wait_for(&self, rows: Rows) -> Result<()> {
+        let lengths @ 1.. = self.lengths.load(Ordering::Relaxed) else { return Ok(()) };
+        let (span, arriving) = (rows.span(), self.arriving.lock());
+        let near = (0..u64::BITS).filter(|bits| lengths >> bits & 1 == 1).flat_map(|bits| {
+            let earliest = span.start.saturating_sub(2 << bits);
+            arriving.downloads.range((bits, earliest, [0; 4])..(bits, span.end, [0; 4]))
+        });
+        let overlapping = near.filter(|(_, (written, ..))| written.overlaps(rows));
+        let points: Vec<_> = overlapping
+            .filter_map(|(_, &(_, ref queue, ticket))| {
+                Some(Point { queue: queue.upgrade()?, ticket })
+            })
+            .collect();
+        drop(arriving);
+        points.iter().try_for_each(Point::wait_until_over)
     }
 }

@@ -156,6 +156,28 @@ impl Registry {
         }
     }
 
+    /// The memory of another library that `access` starts in. The driver cannot tell that from our own
+    /// pins, which may be coming or going.
+    #[inline]
+    pub fn foreign(
+        &self,
+        devices: &Devices,
+        access: Access,
+        asked: &Device,
+    ) -> Result<Option<Owned>> {
+        let found = access.in_foreign_memory(devices, asked);
+        let is_certain =
+            matches!(&found, Ok(it) if it.as_ref().is_none_or(|it| it.kind != MemoryKind::Pinned));
+        if is_certain || !self.was_ever_used.load(Ordering::Acquire) {
+            return found;
+        }
+        let table = self.table.read();
+        match table.pins.0.values().any(|(_, pin)| pin.offset_of(access.address).is_some()) {
+            true => Ok(None),
+            false => access.in_foreign_memory(devices, asked),
+        }
+    }
+
     /// The pins of a device and its peers that overlap `range`, in order.
     #[inline]
     pub fn pins_in(&self, device: &Device, range: &Range<Address>) -> Vec<Arc<Pin>> {
@@ -180,9 +202,7 @@ impl Registry {
         let table = self.table.read();
         let mut pins = table.pins.0.values().map(|(_, pin)| pin).filter(|pin| chosen(&pin.device));
         pins.find_map(|pin| {
-            let offset = [pin.range.start, pin.device_address]
-                .into_iter()
-                .find_map(|start| address.checked_sub(start).filter(|&at| at < pin.range.len()))?;
+            let offset = pin.offset_of(address)?;
             Some((pin.take()?, pin.range.start + offset))
         })
     }
@@ -206,6 +226,13 @@ impl Drop for Table {
 impl Pin {
     pub fn device_address_of(&self, address: Address) -> Address {
         self.device_address + (address - self.range.start)
+    }
+
+    /// Of the host's address or the device's.
+    fn offset_of(&self, address: Address) -> Option<usize> {
+        let offsets =
+            [self.range.start, self.device_address].map(|start| address.wrapping_sub(start));
+        offsets.into_iter().find(|&offset| offset < self.range.len())
     }
 
     fn take(self: &Arc<Self>) -> Option<Arc<Self>> {

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use offload_plugin_sdk::{Extent, Result, bail, ensure};
+use offload_plugin_sdk::{Extent, Result, ensure};
 use smallvec::SmallVec;
 
 use super::end::{Argument, End};
-use super::{Op, staging, transfer};
+use super::staging::{self, Snapshot};
+use super::{Op, transfer};
 use crate::device::Device;
 use crate::memory::Memory;
 use crate::queue::{Queue, Scheduler};
@@ -32,9 +33,6 @@ pub unsafe fn check<'a>(
 ) -> Result<Option<Op<'a>>> {
     let (to_device, from_device) = (to.device, from.device);
     let executor = match queue {
-        Some(_) if to_device.is_placeholder() && from_device.is_placeholder() => {
-            bail!(INVALID_ARGUMENT, "a copy from Host to Host takes no queue")
-        }
         Some(device) => device,
         None if from_device.is_placeholder() => to_device,
         // One that has a timeline can stage the other's memory without a host step.
@@ -44,7 +42,9 @@ pub unsafe fn check<'a>(
         None => to_device,
     };
     ensure!(
-        executor.handle == to_device.handle || executor.handle == from_device.handle,
+        executor.handle == to_device.handle
+            || executor.handle == from_device.handle
+            || to_device.is_placeholder() && from_device.is_placeholder(),
         INVALID_DEVICE,
         "the queue belongs to {executor}, but the copy is from {from_device} to {to_device}"
     );
@@ -70,13 +70,25 @@ pub unsafe fn check<'a>(
 impl Copy<'_> {
     #[inline]
     pub(super) fn enqueue(&self, queue: &Arc<Queue>, memory: &Memory) -> Result<()> {
+        let pageable = self.parts.iter().map(|[_, from]| from).filter(|it| it.is_pageable());
+        if !queue.is_private() {
+            pageable.clone().try_for_each(|from| memory.arrivals.wait_for(from.rows))?;
+        }
+        // A route may wait for the queue before it reads, and a callback may write meanwhile.
+        let mut snapshots = match queue.awaits_callback() {
+            true => pageable.map(|from| Snapshot::of(&queue.scheduler, from.rows)).collect(),
+            false => Ok(Vec::new()),
+        }?
+        .into_iter();
         self.parts.iter().try_for_each(|[to, from]| {
-            if from.is_pageable() && !queue.is_private() {
-                memory.arrivals.wait_for(from.rows.span())?;
-            }
-            let route = transfer::enqueue(queue, to, from)?;
-            if to.is_pageable() && !route.waits && !queue.is_private() {
-                memory.arrivals.note(queue, to.rows.span());
+            let written = match from.is_pageable().then(|| snapshots.next()).flatten() {
+                Some(bytes) => {
+                    bytes.lend(|from| transfer::enqueue(queue, to, &End::pageable(from)))
+                }
+                None => transfer::enqueue(queue, to, from),
+            }?;
+            if let Some(ticket) = written.filter(|_| to.is_pageable() && !queue.is_private()) {
+                memory.arrivals.note(queue, ticket, to.rows);
             }
             Ok(())
         })

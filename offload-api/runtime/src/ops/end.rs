@@ -55,10 +55,7 @@ impl Argument<'_> {
         if owned.is_none() && !starts_in_pin {
             let asked = if side.is_placeholder() { executor } else { side };
             if !asked.is_placeholder() {
-                owned = access.in_foreign_memory(&memory.devices, asked).or_else(|error| {
-                    // A driver may count registered memory as an allocation that is being left.
-                    registry.pin_at(access.address, |_| true).map(|_| None).ok_or(error)
-                })?;
+                owned = registry.foreign(&memory.devices, access, asked)?;
             }
             if owned.is_none() && !side.is_placeholder() {
                 let pinned = registry.pin_at(access.address, |device| side.reaches(device));

@@ -78,7 +78,7 @@ fn resolve(
             return Ok((address, Backing::Registered(pin), owner));
         }
         let candidates = asked.map_or_else(|| devices_to_ask(devices), |asked| vec![asked]);
-        let mut answers = candidates.iter().map(|it| access.in_foreign_memory(devices, it));
+        let mut answers = candidates.iter().map(|it| registry.foreign(devices, access, it));
         owned = answers.find_map(Result::transpose).transpose()?;
     }
     let owned = owned.ok_or_else(|| access.refuse("is in no allocation"))?;

@@ -42,6 +42,9 @@ pub enum Path {
     /// Through pinned blocks.
     StagedUpload,
     StagedDownload,
+    /// Between the device and memory that it cannot reach: the stream copies to or from a pinned
+    /// block, and a worker does the other half. So no host step needs the queue's own driver.
+    Bounced,
     /// A worker copies in queue order.
     HostStep,
 }
@@ -58,6 +61,11 @@ pub struct Route {
 pub fn route(to: Side, from: Side, extent: Extent, queue: Carrier<'_>) -> Route {
     let is_inline = extent.height == 1 && extent.width <= queue.traits.max_inline_upload;
     let path = match (to, from) {
+        (Side::Device, Side::Hidden { .. }) | (Side::Hidden { .. }, Side::Device)
+            if !(queue.is_synchronous && queue.traits.memory_is_host_memory) =>
+        {
+            Path::Bounced
+        }
         (Side::Hidden { .. }, _) | (_, Side::Hidden { .. }) => Path::HostStep,
         _ if queue.is_synchronous => {
             match from == Side::Pageable || extent.bytes() <= MAX_ON_CALLER {
@@ -69,6 +77,7 @@ pub fn route(to: Side, from: Side, extent: Extent, queue: Carrier<'_>) -> Route 
         (Side::Device, Side::Pageable) if is_inline => Path::Inline,
         (Side::Device, Side::Pageable) => Path::StagedUpload,
         (Side::Pageable, Side::Device) => Path::StagedDownload,
+        (Side::Device, _) | (_, Side::Device) => Path::Bounced,
         _ => Path::HostStep,
     };
     let is_large = extent.bytes() > MAX_WITHOUT_WAITING;
@@ -94,10 +103,11 @@ mod tests {
             max_inline_upload: 4096,
             ..Default::default()
         };
+        let on_host = DeviceTraits { memory_is_host_memory: true, ..Default::default() };
         let plain = DeviceTraits::default();
         let carrier =
             |traits, is_synchronous, is_private| Carrier { traits, is_synchronous, is_private };
-        let (cuda, cpu) = (carrier(&cuda, false, false), carrier(&plain, true, false));
+        let (cuda, cpu) = (carrier(&cuda, false, false), carrier(&on_host, true, false));
         let (gpu, private) = (carrier(&plain, false, false), carrier(&plain, false, true));
         let [on_cuda, on_gpu] = [true, false].map(|it| Hidden { completes_downloads: it });
         let (small, limit, large) = ((8, 1), (4 << 20, 1), ((4 << 20) + 1, 1));
@@ -117,13 +127,14 @@ mod tests {
             (cuda,    Pageable, Pinned,   small,          HostStep,       true),
             (cuda,    Pinned,   Pageable, limit,          HostStep,       false),
             (cuda,    Pinned,   Pageable, large,          HostStep,       true),
-            (cuda,    Device,   HostOnly, large,          HostStep,       false),
-            (cuda,    Device,   on_gpu,   large,          HostStep,       false),
+            (cuda,    Device,   HostOnly, large,          Bounced ,       false),
+            (cuda,    Device,   on_gpu,   large,          Bounced ,       false),
+            (cuda,    Pinned,   on_gpu,   large,          HostStep,       false),
             (gpu,     Device,   Pageable, small,          StagedUpload,   false),
             (gpu,     Pageable, Device,   limit,          StagedDownload, false),
             (gpu,     Pageable, Device,   large,          StagedDownload, true),
             (gpu,     Pageable, Pinned,   large,          HostStep,       false),
-            (gpu,     HostOnly, Device,   small,          HostStep,       false),
+            (gpu,     HostOnly, Device,   small,          Bounced ,       false),
             (private, Pageable, Device,   small,          StagedDownload, true),
             (cpu,     Device,   Device,   (64 << 10, 1),  CallerIfIdle,   false),
             (cpu,     Device,   Device,   (64 << 10, 2),  Stream,         false),

@@ -13,12 +13,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offload_plugin_sdk::{Extent, MemoryKind, Result, Space};
 
+use crate::base::callback::in_callback;
 use crate::base::lock::Mutex;
-use crate::base::rows::{Rows, Window};
+use crate::base::rows::{Rows, Window, room_for};
 use crate::base::workers::catch_panic;
 use crate::device::Block;
 use crate::profile::Origin;
-use crate::queue::{Command, Queue, Scheduler, Ticket};
+use crate::queue::{Command, Deferral, Queue, Scheduler, Ticket};
 
 /// Small chunks let the device start sooner, and large ones need fewer driver calls.
 const MIN_CHUNK: usize = 256 << 10;
@@ -27,6 +28,8 @@ const CHUNKS_PER_COPY: usize = 32;
 /// A copier with less to do does not pay for waking its thread.
 const MIN_BYTES_PER_COPIER: usize = 512 << 10;
 const MAX_COPIERS: usize = 8;
+/// How much passes through the host at a time on its way to or from another plugin.
+const BOUNCE_BYTES: usize = 32 << 20;
 
 /// Runs `copier` on as many threads as pay. Each gets the chunks that no other has taken, as a
 /// destination and a source.
@@ -42,7 +45,9 @@ fn in_chunks(
         Some([to.window(chunk), from.window(chunk)])
     };
     let run = || copier(&mut std::iter::from_fn(take));
-    let copiers @ 2.. = (bytes / MIN_BYTES_PER_COPIER).min(MAX_COPIERS) else { return run() };
+    // Only a callback's own thread is kept from waiting for it.
+    let most = if in_callback() { 1 } else { MAX_COPIERS };
+    let copiers @ 2.. = (bytes / MIN_BYTES_PER_COPIER).min(most) else { return run() };
     let (origin, outcome) = (Origin::current(), Mutex::<_>::new(Ok(())));
     scheduler.copiers.share(copiers as u64, |_| {
         if let failure @ Err(_) = origin.clone().resume(|| catch_panic(run)) {
@@ -65,11 +70,32 @@ pub fn on_host(scheduler: &Scheduler, to: Rows, from: Rows) -> Result<()> {
 }
 
 /// The rows of a pageable source, one after the other.
-pub fn snapshot(scheduler: &Scheduler, from: Rows) -> Result<Vec<u8>> {
-    let mut bytes = vec![0u8; from.extent().bytes()];
-    // SAFETY: the vector has room, and the copy ends before it is moved.
-    let to = unsafe { Rows::packed(bytes.as_mut_ptr() as _, Space::Pageable, from.extent()) };
-    on_host(scheduler, to, from).map(|()| bytes)
+pub struct Snapshot {
+    pub bytes: Vec<u8>,
+    extent: Extent,
+}
+
+impl Snapshot {
+    pub fn of(scheduler: &Scheduler, from: Rows) -> Result<Self> {
+        let (extent, mut bytes) = (from.extent(), room_for(from.extent().bytes())?);
+        // SAFETY: the vector has room, and the copy fills all of it before it is moved.
+        unsafe {
+            on_host(
+                scheduler,
+                Rows::packed(bytes.as_mut_ptr() as _, Space::Pageable, extent),
+                from,
+            )?;
+            bytes.set_len(extent.bytes());
+        }
+        Ok(Self { bytes, extent })
+    }
+
+    /// `copy` uses the rows only as a pageable source, which it consumes.
+    pub fn lend<R>(&self, copy: impl FnOnce(Rows) -> R) -> R {
+        assert_eq!(self.bytes.len(), self.extent.bytes());
+        // SAFETY: the bytes outlive `copy`.
+        copy(unsafe { Rows::packed(self.bytes.as_ptr() as _, Space::Pageable, self.extent) })
+    }
 }
 
 /// A block, and the last work that uses it.
@@ -150,20 +176,49 @@ pub fn upload(queue: &Arc<Queue>, to: Rows, from: Rows, waits: bool) -> Result<(
     })
 }
 
-/// Fills a pageable destination: before it returns, or in queue order.
-pub fn download(queue: &Arc<Queue>, to: Rows, from: Rows, waits: bool) -> Result<()> {
+/// Copies between `own`, which the queue's device has, and another end, which `on_host` enqueues the
+/// copies of. All of it is in queue order, so one block serves every chunk.
+pub fn bounce(
+    queue: &Arc<Queue>,
+    own: Rows,
+    is_upload: bool,
+    on_host: impl Fn(Window, Rows) -> Result<Ticket>,
+) -> Result<()> {
+    queue.make_room_for_staging()?;
+    let mut staged = Staged::new(queue);
+    for chunk in (0..).map_while(|index| Window::chunk(own.extent(), BOUNCE_BYTES, index)) {
+        // The first chunk is the largest.
+        let pinned = staged.room(chunk.extent)?;
+        if !is_upload {
+            staged.enqueue(Command::Copy(pinned, own.window(chunk)))?;
+        }
+        staged.ticket = on_host(chunk, pinned.as_pageable())?;
+        if is_upload {
+            staged.enqueue(Command::Copy(own.window(chunk), pinned))?;
+        }
+    }
+    Ok(())
+}
+
+/// Fills a pageable destination: before it returns, or by the ticket that it gives.
+pub fn download(queue: &Arc<Queue>, to: Rows, from: Rows, waits: bool) -> Result<Option<Ticket>> {
     let bytes = to.extent().bytes();
     if !waits || bytes <= MIN_CHUNK {
         let mut staged = Staged::new(queue);
         let rest = staged.download([to, from])?;
         if waits {
-            return staged.wait().map(|()| rest());
-        }
-        staged.ticket = queue.enqueue_on_host(bytes, move || {
+            staged.wait()?;
             rest();
-            Ok(())
-        })?;
-        return Ok(());
+            return Ok(None);
+        }
+        staged.ticket = queue.enqueue_on_host(
+            Deferral { payload: bytes, ..Deferral::default() },
+            move || {
+                rest();
+                Ok(())
+            },
+        )?;
+        return Ok(Some(staged.ticket));
     }
     in_chunks(&queue.scheduler, [to, from], |chunks| {
         let (mut ahead, mut behind) = (Staged::new(queue), Staged::new(queue));
@@ -181,5 +236,6 @@ pub fn download(queue: &Arc<Queue>, to: Rows, from: Rows, waits: bool) -> Result
                 return Ok(());
             }
         }
-    })
+    })?;
+    Ok(None)
 }

@@ -26,6 +26,7 @@ use crate::base::lock::{self, Mutex};
 use crate::device::Device;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
+static IS_ABANDONED: AtomicBool = AtomicBool::new(false);
 static FILE: Mutex<Option<TraceFile>> = Mutex::new(None);
 
 /// The work that a runtime's queues have passed, until its times are written.
@@ -80,6 +81,9 @@ pub fn is_on() -> bool {
 }
 
 pub fn start() -> Result<()> {
+    if IS_ABANDONED.load(Ordering::Relaxed) {
+        return Ok(());
+    }
     let path = std::env::var_os("OFFLOAD_PROFILE").filter(|path| !path.is_empty());
     if let (Some(path), file @ None) = (&path, &mut *FILE.lock()) {
         *file = Some(TraceFile::create(path)?);
@@ -99,7 +103,7 @@ pub fn stop_buffering() {
 
 /// In a child of `fork`, where the lock may be held for good and the file is the parent's.
 pub fn abandon() {
-    IS_ON.store(false, Ordering::Relaxed);
+    IS_ABANDONED.fetch_or(IS_ON.swap(false, Ordering::Relaxed), Ordering::Relaxed);
 }
 
 /// The number of a new queue's track. The calls of one thread that are given no queue share one.
@@ -203,5 +207,7 @@ impl Recorder {
 }
 
 fn with_file(write: impl FnOnce(&mut TraceFile)) {
-    FILE.lock().as_mut().map(write);
+    if is_on() {
+        FILE.lock().as_mut().map(write);
+    }
 }

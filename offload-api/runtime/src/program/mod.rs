@@ -16,10 +16,11 @@ use offload_plugin_sdk::{Address, Errc, MemoryKind, Module, Result, error};
 pub use index::Index;
 pub use symbol::{Symbol, check_kind};
 
+use crate::base::callback::ensure_not_held;
 use crate::base::lock::{Mutex, OUTER};
 use crate::device::map::{AddressMap, Owner};
 use crate::device::{Device, Kernel, Launch, Shape};
-use crate::reclaim::Reclaimer;
+use crate::reclaim::{Era, Reclaimer};
 
 pub struct Program {
     pub device: Arc<Device>,
@@ -34,6 +35,7 @@ pub struct Program {
     destructor: Option<Arc<Kernel>>,
     /// Present until the program is dropped.
     code: Option<Code>,
+    era: Era,
     reclaimer: Arc<Reclaimer>,
 }
 
@@ -75,15 +77,8 @@ impl Program {
     pub fn load(reclaimer: &Arc<Reclaimer>, device: &Arc<Device>, image: &[u8]) -> Result<Self> {
         device.ensure_real()?;
         let image = select(device, image)?;
-        reclaimer.scheduler.ensure_driver_may_wait(device)?;
         let load = || device.call(|driver| driver.load(&image));
-        let module = load().or_else(|error| match error.code() {
-            Errc::OUT_OF_RESOURCES if reclaimer.drain().is_ok() => {
-                device.release_unused(false);
-                load()
-            }
-            _ => Err(error),
-        })?;
+        let module = reclaimer.with_room(|other| other.handle == device.handle, load)?;
 
         let destructor = device.watch(module.destructor())?;
         let program = Self {
@@ -94,6 +89,7 @@ impl Program {
             names: Default::default(),
             destructor: destructor.map(|code| Kernel::new("the program's destructors", code)),
             code: Some(Code { module, mapped_globals: Mutex::default(), map: device.map.clone() }),
+            era: reclaimer.era(),
             reclaimer: reclaimer.clone(),
         };
         if let Some(code) = device.watch(program.code().module.constructor())? {
@@ -106,7 +102,9 @@ impl Program {
     pub fn ensure_endable(&self) -> Result<()> {
         let waits_for = |other: &Device| other.handle == self.device.handle;
         let busy = &self.reclaimer.scheduler.busy;
-        self.destructor.as_ref().map_or(Ok(()), |_| busy.ensure_waitable(waits_for))
+        self.destructor
+            .as_ref()
+            .map_or(Ok(()), |_| ensure_not_held().and_then(|()| busy.ensure_waitable(waits_for)))
     }
 
     /// Ends look-ups, and runs the destructors. A lost device's program can still be ended.
@@ -143,7 +141,7 @@ impl Drop for Program {
         // Kernels go before their module.
         self.symbols.clear();
         self.destructor = None;
-        self.reclaimer.retire(RetiredCode(self.device.clone(), self.code.take()), 0);
+        self.reclaimer.retire(RetiredCode(self.device.clone(), self.code.take()), self.era);
     }
 }
 

@@ -8,6 +8,7 @@ use offload_plugin_sdk::{Error, Global, Result, ensure, error};
 
 use super::Program;
 use super::names::Names;
+use crate::base::callback::ensure_not_held;
 use crate::base::handle::MAX_SYMBOLS;
 use crate::base::value::unknown_enumerator;
 use crate::device::Kernel;
@@ -46,6 +47,7 @@ impl Program {
         if let found @ Some(_) = find() {
             return Ok(found);
         }
+        ensure_not_held()?;
         let _adding = self.adding.lock();
         if let found @ Some(_) = find() {
             return Ok(found);

@@ -79,11 +79,30 @@ impl Busy {
         self.queues(|_| true).into_iter().map(tail).collect()
     }
 
-    pub(super) fn are_idle(&self, chosen: impl Fn(&Device) -> bool) -> bool {
-        let first = self.listed.lock().values().find(|queue| chosen(&queue.device)).cloned();
-        let is_over = |queue| tail(queue).is_some_and(|point| point.is_over());
+    /// The end of the work that the driver of a device and its peers has, likewise.
+    pub fn on_device(&self, device: &Device) -> Option<Vec<Point>> {
+        self.queues(|other| device.reaches(other)).into_iter().map(submitted).collect()
+    }
+
+    /// Whether that work has finished.
+    pub fn is_idle(&self, device: &Device) -> bool {
+        let first = self.listed.lock().values().find(|it| device.reaches(&it.device)).cloned();
+        let are_over = |points: Vec<Point>| points.iter().all(Point::is_over);
         // With many busy queues, the first usually spares listing them all.
-        first.is_none_or(|first| is_over(first) && self.queues(chosen).into_iter().all(is_over))
+        first.is_none_or(|first| {
+            submitted(first).is_some_and(|it| it.is_over())
+                && self.on_device(device).is_some_and(are_over)
+        })
+    }
+
+    /// The ends of the queues that wait for a blocked callback, or for a capture to end.
+    pub fn stuck(&self) -> Vec<Point> {
+        let queues = self.queues(|_| true);
+        let is_any_held = queues.iter().any(|queue| queue.has_holds() && queue.is_blocked());
+        let stuck = queues.into_iter().filter(|queue| {
+            queue.is_blocked() || queue.is_captured() || is_any_held && queue.is_held_on_device()
+        });
+        stuck.map(|queue| Point { ticket: queue.issued.load(Ordering::SeqCst), queue }).collect()
     }
 
     /// Fails if [`Self::wait_for`] would, because a callback calls.
@@ -102,8 +121,8 @@ impl Busy {
         Ok(())
     }
 
-    /// Polls a few queues in turn, so that destroyed ones give their streams back.
-    pub(super) fn sweep(&self) {
+    /// Polls a few queues in turn, so that destroyed ones of `device` give their streams back.
+    pub(super) fn sweep(&self, device: &Device) {
         for _ in 0..self.count().min(SWEEP_LENGTH) {
             let listed = self.listed.lock();
             let after_last = listed.range(self.last_swept.load(Ordering::Relaxed) + 1..);
@@ -112,7 +131,7 @@ impl Busy {
                 Point { queue: queue.clone(), ticket: queue.issued.load(Ordering::Acquire) };
             self.last_swept.store(address, Ordering::Relaxed);
             drop(listed);
-            if point.is_over() {
+            if point.queue.device.handle == device.handle && point.is_over() {
                 self.forget_if_idle(&point.queue);
             }
         }
@@ -134,6 +153,13 @@ impl Busy {
         listed.remove(&(Arc::as_ptr(queue) as usize));
         self.count.store(listed.len(), Ordering::SeqCst);
         true
+    }
+}
+
+fn submitted(queue: Arc<Queue>) -> Option<Point> {
+    match queue.is_shared() {
+        true => tail(queue),
+        false => Some(Point { ticket: queue.submitted.load(Ordering::Acquire), queue }),
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Instant;
 use offload_plugin_sdk::{Address, Fill, Marker, Result, Space};
 
 use super::{Queue, Ticket, timing};
-use crate::base::rows::Rows;
+use crate::base::rows::{Rows, room_for};
 use crate::device::Launch;
 use crate::profile;
 
@@ -36,17 +36,24 @@ pub enum Command<'a> {
 }
 
 impl Command<'_> {
-    pub(super) fn into_owned(self) -> Command<'static> {
-        match self {
+    pub(super) fn into_owned(self) -> Result<Command<'static>> {
+        let own = |bytes: Cow<'_, [u8]>| match bytes {
+            Cow::Owned(bytes) => Ok(bytes),
+            Cow::Borrowed(bytes) => room_for(bytes.len()).map(|mut room| {
+                room.extend_from_slice(bytes);
+                room
+            }),
+        };
+        Ok(match self {
             Self::Launch(launch) => Command::Launch(launch.into_owned()),
             Self::Copy(to, from) => Command::Copy(to, from),
-            Self::Upload(to, bytes) => Command::Upload(to, bytes.into_owned().into()),
-            Self::Fill(to, pattern) => Command::Fill(to, pattern.into_owned().into()),
+            Self::Upload(to, bytes) => Command::Upload(to, own(bytes)?.into()),
+            Self::Fill(to, pattern) => Command::Fill(to, own(pattern)?.into()),
             Self::Prefetch { range, to_device } => Command::Prefetch { range, to_device },
             Self::Mark => Command::Mark,
             Self::Stamp(timestamp) => Command::Stamp(timestamp),
             Self::WaitFor(marker) => Command::WaitFor(marker),
-        }
+        })
     }
 
     /// The caller's bytes that it carries.
@@ -61,7 +68,7 @@ impl Command<'_> {
     /// Hands it to the stream. The caller holds the backlog, or is a synchronous stream's runner.
     #[inline]
     pub(super) fn execute(&self, queue: &Queue, ticket: Ticket) -> Result<()> {
-        queue.device.watch(match profile::is_on() {
+        queue.device.watch(match profile::is_on() && !queue.is_captured() {
             true => timing::command(queue, self, ticket, || self.submit(queue, ticket)),
             false => self.submit(queue, ticket),
         })

@@ -8,7 +8,7 @@ use offload_plugin_sdk::{Result, bail, ensure, error};
 
 use super::command::Timestamp;
 use super::faults::Era;
-use super::{Command, Point, Queue};
+use super::{Command, Deferral, Needs, Point, Queue};
 
 pub struct Event {
     // Before the point, so that its marker is dropped before its device.
@@ -21,6 +21,7 @@ pub struct Event {
 impl Event {
     pub fn new(queue: Arc<Queue>, queue_handle: QueueHandle, is_timed: bool) -> Result<Self> {
         queue.device.ensure_alive()?;
+        queue.ensure_not_captured("record an event")?;
         let timestamp = is_timed.then(Arc::default);
         let era = queue.progress.lock().faults.era().clone();
         let tail = queue.tail();
@@ -43,13 +44,15 @@ impl Event {
         if Arc::ptr_eq(queue, &source) || source.has_completed(ticket) {
             return Ok(());
         }
-        if queue.is_shared() && queue.device.handle == source.device.handle && !source.is_shared() {
-            source.submit_early(ticket);
-        }
+        queue.ensure_not_captured("wait for an event")?;
         let is_on_device = queue.device.reaches(&source.device) && !queue.is_synchronous();
+        if is_on_device && queue.is_shared() {
+            source.detach_from(&queue.device, ticket)?;
+        }
         let marker = is_on_device.then(|| source.marker_covering(ticket)).flatten();
         let Some((_, marker)) = marker else {
-            return queue.enqueue_blocker(move || source.wait_unchecked(ticket));
+            let how = Deferral { needs: Needs::Point(self.point.clone()), ..Deferral::default() };
+            return queue.enqueue_on_host(how, move || source.wait_unchecked(ticket)).map(drop);
         };
         let own_ticket = queue.enqueue(Command::WaitFor(marker))?;
         if source.is_held_on_device() {

@@ -9,14 +9,18 @@
 //!
 //! # Threading
 //! - `backlog` orders submissions: tickets are issued, and a timeline is given work, only under it.
+//!   The device's admission is taken first, and neither is held during a wait.
 //!   One thread at a time, the *runner*, takes work from the backlog.
 //! - `progress` guards what ends with completion. It is never held across a driver call.
 //! - The counters only rise. `completed` rises after a failure of its work has been recorded.
 
+mod backlog;
 mod busy;
 mod command;
 mod event;
 mod faults;
+mod needs;
+mod point;
 mod progress;
 mod scheduler;
 mod shared;
@@ -32,8 +36,10 @@ use parking_lot::Condvar;
 pub use busy::Busy;
 pub use command::Command;
 pub use event::Event;
-pub use progress::Point;
+pub use needs::Needs;
+pub use point::Point;
 pub use scheduler::Scheduler;
+pub use submit::Deferral;
 
 use crate::base::lock::{BACKLOG, Mutex, QUEUE_STATE};
 use crate::device::Device;
@@ -58,7 +64,9 @@ pub struct Queue {
     completed: AtomicU64,
     /// The last *blocker*: work that is a callback, or may have to wait for one.
     last_blocker: AtomicU64,
-    backlog: Mutex<submit::Backlog, BACKLOG>,
+    /// The host steps up to here can finish while a stream is held; see [`needs`].
+    detached: AtomicU64,
+    backlog: Mutex<backlog::Backlog, BACKLOG>,
     held: Mutex<shared::Held, QUEUE_STATE>,
     progress: Mutex<progress::Progress, QUEUE_STATE>,
     progressed: Condvar,
@@ -74,7 +82,7 @@ impl Queue {
     ) -> Result<Arc<Self>> {
         if !device.has_idle_stream() {
             // A queue that was destroyed while busy may have finished since.
-            scheduler.busy.sweep();
+            scheduler.busy.sweep(device);
         }
         Ok(Arc::new(Self {
             stream: Some(device.take_stream()?),
@@ -87,6 +95,7 @@ impl Queue {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             last_blocker: AtomicU64::new(0),
+            detached: AtomicU64::new(0),
             backlog: Mutex::default(),
             held: Mutex::default(),
             progress: Mutex::default(),
@@ -114,11 +123,6 @@ impl Queue {
 
     fn is_shared(&self) -> bool {
         self.is_shared.load(Ordering::SeqCst)
-    }
-
-    /// The last ticket, unless it is known to have finished.
-    pub fn unfinished_tail(&self) -> Option<Ticket> {
-        Some(self.issued.load(Ordering::Acquire)).filter(|&ticket| !self.has_completed(ticket))
     }
 
     pub fn has_completed(&self, ticket: Ticket) -> bool {

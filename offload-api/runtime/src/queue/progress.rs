@@ -8,19 +8,24 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use offload_plugin_sdk::{Errc, Marker, Result, Timeline, ensure, spin};
 
 use super::faults::Faults;
-use super::{Queue, Ticket};
-use crate::base::callback::in_callback;
+use super::{Needs, Point, Queue, Ticket};
+use crate::base::callback::{in_callback, in_held_callback};
 use crate::base::lock::{MutexGuard, QUEUE_STATE};
 use crate::device::{Block, Sleeper};
 use crate::profile;
 
 /// A driver takes up to 200 µs to wake a sleeper, which is 2% of this.
 const SPIN_FOR_DEVICE: Duration = Duration::from_millis(10);
+/// A marker on an idle stream is reached within this.
+const SPIN_FOR_MARKER: Duration = Duration::from_micros(20);
+/// A callback that runs for this long counts as blocked.
+const BLOCKED_AFTER: Duration = Duration::from_millis(250);
+const NAP_DURING_CAPTURE: Duration = Duration::from_millis(1);
 /// Past these, a queue that nobody waits for is polled so that it lets go of what it holds.
 const MARKERS_BEFORE_POLL: usize = 64;
 const STAGING_BEFORE_POLL: usize = 8 << 20;
@@ -40,33 +45,10 @@ pub(super) struct Progress {
     staging_bytes: usize,
     /// The earliest ticket that a sleeper needs.
     wake_at: Option<Ticket>,
+    /// The host step that is running, and since when.
+    running: Option<(Needs, Instant)>,
     pub(super) faults: Faults,
     pub(super) profiled: VecDeque<(Ticket, profile::Work)>,
-}
-
-/// The moment at which a queue's work up to a ticket has finished.
-#[derive(Clone)]
-pub struct Point {
-    pub queue: Arc<Queue>,
-    pub ticket: Ticket,
-}
-
-impl Point {
-    /// Whether the work can no longer touch anything, because it finished or its device is lost.
-    pub fn is_over(&self) -> bool {
-        self.queue.poll(self.ticket).unwrap_or_else(|_| self.queue.has_completed(self.ticket))
-    }
-
-    /// Waits for that. It fails only where a callback may not wait.
-    pub fn wait_until_over(&self) -> Result<()> {
-        self.queue.ensure_waitable(self.ticket)?;
-        if self.queue.wait_unchecked(self.ticket).is_err() {
-            // A callback may still be running. What follows it is skipped.
-            self.queue.sleep_until_submitted(self.ticket, || false);
-            self.queue.complete(self.ticket);
-        }
-        Ok(())
-    }
 }
 
 impl Sleeper for Queue {
@@ -87,6 +69,7 @@ impl Queue {
 
     /// Whether all work so far has finished. It never blocks.
     pub fn is_idle(&self) -> Result<bool> {
+        self.ensure_not_captured("be queried")?;
         let ask_stream = || self.timeline().map_or(Ok(false), |timeline| timeline.is_idle());
         self.try_tail().map_or_else(|| self.device.watch(ask_stream()), |tail| self.poll(tail))
     }
@@ -106,17 +89,44 @@ impl Queue {
         if self.settle(covered, is_done)? {
             return Ok(true);
         }
-        // The stream may never be idle while later work keeps coming. Behind a hold, which brings
-        // a marker of its own, it may be full.
-        if covering.is_none()
-            && submitted > ticket
-            && !self.has_holds()
-            && let Some(_backlog) = self.backlog.try_lock()
-        {
-            let submitted = self.submitted.load(Ordering::Acquire);
-            self.device.watch(self.mark(timeline, submitted, false))?;
+        // The stream may never be idle while later work keeps coming.
+        if covering.is_none() && submitted > ticket {
+            self.try_mark(timeline)?;
         }
         Ok(false)
+    }
+
+    /// The same for a shared queue that is polled on nobody's behalf. Asking the stream would spoil
+    /// a capture that begins just then, so this asks markers, and keeps only one of its own pending.
+    pub(super) fn poll_by_marker(&self, ticket: Ticket) -> Result<bool> {
+        let is_reached = |(covered, marker): &Covering| self.settle(*covered, marker.is_reached());
+        let last = || self.progress.lock().markers.back().cloned();
+        let pending = self.marker_covering(ticket).or_else(last);
+        if !self.has_completed(ticket)
+            && pending.as_ref().map_or(Ok(true), is_reached)?
+            && !self.has_completed(ticket)
+            && let Some(new) = self.timeline().map_or(Ok(None), |line| self.try_mark(line))?
+        {
+            spin::poll_for(SPIN_FOR_MARKER, || (is_reached(&new) != Ok(false)).then_some(()));
+        }
+        Ok(self.has_completed(ticket))
+    }
+
+    /// Places a marker behind all submitted work, if that cannot block. Behind a hold, which brings
+    /// a marker of its own, the stream may be full.
+    fn try_mark(&self, timeline: &dyn Timeline) -> Result<Option<Covering>> {
+        let may_mark = !self.has_holds() && !in_held_callback();
+        let backlog = may_mark.then(|| self.backlog.try_lock()).flatten();
+        backlog.map_or(Ok(None), |_locked| self.mark_submitted(timeline))
+    }
+
+    /// `None` while the stream is captured. The caller holds the backlog.
+    fn mark_submitted(&self, timeline: &dyn Timeline) -> Result<Option<Covering>> {
+        let submitted = self.submitted.load(Ordering::Acquire);
+        match self.device.watch(self.mark(timeline, submitted, false)) {
+            Err(error) if error.code() == Errc::UNSUPPORTED => Ok(None),
+            marked => marked.map(|marker| Some((submitted, marker))),
+        }
     }
 
     /// Waits for the work up to `ticket`. Failed work counts as finished.
@@ -126,7 +136,7 @@ impl Queue {
         self.wait_unchecked(ticket)
     }
 
-    /// Refuses a wait by a callback that could be a wait for itself.
+    /// Refuses a wait by a callback that could be a wait for itself, and one for captured work.
     #[inline]
     pub fn ensure_waitable(&self, ticket: Ticket) -> Result<()> {
         ensure!(
@@ -134,6 +144,12 @@ impl Queue {
             UNSUPPORTED,
             "a host function cannot wait for a queue with unfinished host functions or event waits"
         );
+        if self.is_captured()
+            && !self.has_completed(ticket)
+            && self.marker_covering(ticket).is_none()
+        {
+            return self.ensure_not_captured("be waited for");
+        }
         Ok(())
     }
 
@@ -143,7 +159,25 @@ impl Queue {
         self.ensure_waitable(Ticket::MAX)
     }
 
-    fn awaits_callback(&self) -> bool {
+    /// Whether it has been waiting for a callback for a while, its own or another queue's.
+    pub(super) fn is_blocked(&self) -> bool {
+        let running = self.progress.lock().running.clone();
+        running.is_some_and(|(needs, since)| match needs {
+            Needs::Callback(_) => since.elapsed() >= BLOCKED_AFTER,
+            Needs::Point(Point { queue, ticket }) => {
+                !queue.has_completed(ticket) && queue.is_blocked()
+            }
+            Needs::Nothing | Needs::Device(_) => false,
+        })
+    }
+
+    pub(super) fn note_running(&self, needs: Needs) {
+        if needs.may_block() {
+            self.progress.lock().running = Some((needs, Instant::now()));
+        }
+    }
+
+    pub fn awaits_callback(&self) -> bool {
         !self.has_completed(self.last_blocker.load(Ordering::Acquire))
     }
 
@@ -169,15 +203,19 @@ impl Queue {
         }
 
         self.sleep_until_submitted(ticket, || self.device.ensure_alive().is_err());
-        if let (false, Some(timeline)) = (self.poll(ticket)?, timeline)
-            && let Some((covered, marker)) = self.marker_to_sleep_on(timeline, ticket)?
-        {
-            self.settle(covered, marker.wait().map(|()| true))?;
+        while let (false, Some(timeline)) = (self.poll(ticket)?, timeline) {
+            match self.marker_to_sleep_on(timeline, ticket)? {
+                Some((covered, marker)) => {
+                    _ = self.settle(covered, marker.wait().map(|()| true))?
+                }
+                None if self.has_completed(ticket) => {}
+                None => std::thread::sleep(NAP_DURING_CAPTURE),
+            }
         }
         Ok(())
     }
 
-    /// `None` if the work has finished meanwhile.
+    /// `None` if the work has finished meanwhile, or the stream is captured.
     fn marker_to_sleep_on(&self, line: &dyn Timeline, ticket: Ticket) -> Result<Option<Covering>> {
         let mut backlog = None;
         loop {
@@ -186,16 +224,18 @@ impl Queue {
                 return Ok(covering);
             }
             if backlog.is_some() {
-                let submitted = self.submitted.load(Ordering::Acquire);
-                let marker = self.device.watch(self.mark(line, submitted, false))?;
-                return Ok(Some((submitted, marker)));
+                return self.mark_submitted(line);
             }
             // Its holder may place a marker and then block on a full stream.
             backlog = self.backlog.try_lock_for(SPIN_FOR_DEVICE);
         }
     }
 
-    fn sleep_until_submitted(self: &Arc<Self>, ticket: Ticket, give_up: impl Fn() -> bool) {
+    pub(super) fn sleep_until_submitted(
+        self: &Arc<Self>,
+        ticket: Ticket,
+        give_up: impl Fn() -> bool,
+    ) {
         let is_submitted = || self.submitted.load(Ordering::Acquire) >= ticket;
         if is_submitted() {
             return;
@@ -212,11 +252,13 @@ impl Queue {
     /// Takes a timeline's answer about the work up to `covered`. If it has none, nothing can be
     /// known of that work any more, so the device is lost.
     fn settle(&self, covered: Ticket, is_done: Result<bool>) -> Result<bool> {
-        if is_done.as_ref().is_err_and(|cause| cause.code() == Errc::UNINITIALIZED) {
-            // The driver has shut down at exit, which is no fault of the device.
-            return is_done;
-        }
-        let is_done = is_done.map_err(|cause| self.device.lose(&cause));
+        let is_done = is_done.or_else(|cause| match cause.code() {
+            // The stream is captured, and will tell afterwards.
+            Errc::UNSUPPORTED if self.is_shared() => Ok(false),
+            // The process is exiting, and the driver has gone first.
+            Errc::UNINITIALIZED => Err(cause),
+            _ => Err(self.device.lose(&cause)),
+        });
         if is_done != Ok(false) {
             self.complete(covered);
         }
@@ -257,6 +299,16 @@ impl Queue {
             progress.staging_bytes += block.capacity();
             progress.staging.push_back((ticket, block));
         }
+        if progress.staging_bytes > STAGING_BEFORE_POLL {
+            self.device.note_spare();
+        }
+    }
+
+    /// Polls a queue that keeps staging blocks, and tells whether it still keeps many.
+    pub fn let_go_of_staging(self: &Arc<Self>) -> bool {
+        let newest = self.progress.lock().staging.back().map(|kept| kept.0);
+        newest.is_some_and(|ticket| !Point { queue: self.clone(), ticket }.is_over())
+            && self.progress.lock().staging_bytes > STAGING_BEFORE_POLL
     }
 
     /// Lets go of staging blocks that are done with, and waits if the queue is full of them.
@@ -279,11 +331,12 @@ impl Queue {
     /// The runner has run a step to its end.
     pub(super) fn finish(&self, ticket: Ticket, outcome: Result<()>) {
         let mut progress = self.lock_with_outcome(ticket, outcome);
+        progress.running = None;
         self.advance_completed(&mut progress, ticket);
         self.advance_submitted(&mut progress, ticket);
     }
 
-    fn complete(&self, ticket: Ticket) {
+    pub(super) fn complete(&self, ticket: Ticket) {
         self.advance_completed(&mut self.progress.lock(), ticket);
     }
 

@@ -1,7 +1,7 @@
 //! Queues whose stream has been handed to another library.
 //!
 //! That library's work cannot wait in the backlog, so nothing does. A host step puts a *hold* into
-//! the stream instead, and later work is submitted behind it.
+//! the stream instead, and later work is submitted behind it. [`super::needs`] makes that safe.
 //!
 //! # Threading
 //! A stream that fills up behind a hold blocks its submitter in the driver, with the backlog locked,
@@ -12,10 +12,13 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use offload_plugin_sdk::{Hold, Result, error, spin};
+use offload_plugin_sdk::{Hold, Result, ensure, error, spin};
 
-use super::submit::{HostTask, Locked, Step, Work};
-use super::{Queue, Ticket};
+use super::backlog::{Backlog, HostTask, Step, Work};
+use super::submit::Locked;
+use super::{Needs, Queue, Ticket};
+use crate::base::callback::ensure_not_held;
+use crate::device::Device;
 use crate::profile::Origin;
 
 /// With this many commands behind holds the queue is full. CUDA's streams take twice as many, and
@@ -28,7 +31,7 @@ const MAX_HELD_STEPS: usize = MAX_HELD_COMMANDS / COMMANDS_PER_STEP;
 #[derive(Default)]
 pub(super) struct Held {
     /// Those that have not begun.
-    steps: VecDeque<(Ticket, HostTask, Origin)>,
+    steps: VecDeque<(Ticket, HostTask, Needs, Origin)>,
     has_runner: bool,
     holds: VecDeque<(Ticket, Box<dyn Hold>)>,
     /// Added since the stream was last found without a hold.
@@ -40,32 +43,69 @@ impl Queue {
     pub fn share(self: &Arc<Self>) -> Result<usize> {
         let handle = (self.timeline().and_then(|timeline| timeline.native_handle()))
             .ok_or_else(|| error!(UNSUPPORTED, "{} has no native queues", self.device))?;
-        let mut backlog = self.backlog.lock();
-        while let Some(ticket) = backlog.before_last(MAX_HELD_STEPS) {
-            backlog.unlocked(|| self.wait(ticket))?;
-        }
         if !self.is_shared() {
-            self.submit_behind_holds(&mut backlog, Ticket::MAX);
+            ensure_not_held()?;
+            let locked = self.lock_detached(&self.device, Ticket::MAX)?;
             self.is_shared.store(true, Ordering::SeqCst);
+            drop(locked);
         }
-        drop(backlog);
         self.scheduler.busy.list(self);
         Ok(handle)
     }
 
-    /// Submits the work up to `ticket`, unless the backlog is long, so that a shared stream can
-    /// wait for it on the device. A hold would wait for work that is submitted after it, which the
-    /// driver may put behind it in the same hardware queue.
-    pub(super) fn submit_early(self: &Arc<Self>, ticket: Ticket) {
-        let mut backlog = self.backlog.lock();
-        if self.submitted.load(Ordering::Acquire) < ticket
-            && backlog.before_last(MAX_HELD_STEPS).is_none()
-        {
-            self.submit_behind_holds(&mut backlog, ticket);
+    /// Whether another library is recording the stream into a graph, so that its work does not run.
+    #[inline]
+    pub fn is_captured(&self) -> bool {
+        self.is_shared() && self.timeline().is_some_and(|timeline| timeline.is_captured())
+    }
+
+    #[inline]
+    pub fn ensure_not_captured(&self, what: &str) -> Result<()> {
+        ensure!(
+            !self.is_captured(),
+            UNSUPPORTED,
+            "a queue cannot {what} while its stream is captured"
+        );
+        Ok(())
+    }
+
+    /// Lets the work up to `last` finish without new calls to `holder`'s driver.
+    pub(super) fn detach_from(self: &Arc<Self>, holder: &Device, last: Ticket) -> Result<()> {
+        let is_submitted = self.submitted.load(Ordering::Acquire) >= last;
+        if is_submitted { Ok(()) } else { self.lock_detached(holder, last).map(drop) }
+    }
+
+    /// A queue of that driver also submits the work. Otherwise a hold would wait for work that is
+    /// submitted after it, which the driver may put behind it in the same hardware queue.
+    fn lock_detached(self: &Arc<Self>, holder: &Device, last: Ticket) -> Result<Locked<'_>> {
+        let submits = self.device.reaches(holder) && !self.is_synchronous();
+        loop {
+            let mut locked = self.lock();
+            let too_early = locked.backlog.before_last(MAX_HELD_STEPS, last).filter(|_| submits);
+            let next = locked.backlog.host_step_after(self.detached.load(Ordering::Acquire));
+            let next = next.filter(|step| step.0 <= last).map(|(at, needs)| (at, needs.clone()));
+            match (too_early, next) {
+                (Some(ticket), _) => {
+                    drop(locked);
+                    self.wait(ticket)?;
+                }
+                (None, Some((ticket, needs))) => {
+                    drop(locked);
+                    if !needs.detach_from(holder)? {
+                        self.wait(ticket)?;
+                    }
+                    self.detached.fetch_max(ticket, Ordering::Release);
+                }
+                (None, None) if submits => {
+                    self.submit_behind_holds(&mut locked.backlog, last);
+                    return Ok(locked);
+                }
+                (None, None) => return Ok(locked),
+            }
         }
     }
 
-    fn submit_behind_holds(self: &Arc<Self>, backlog: &mut Locked<'_>, last: Ticket) {
+    fn submit_behind_holds(self: &Arc<Self>, backlog: &mut Backlog, last: Ticket) {
         let is_unheld = |&ticket: &Ticket| self.submitted.load(Ordering::Acquire) < ticket;
         if let Some(ticket) = backlog.running_host_step().filter(is_unheld) {
             let outcome = self.hold_before(ticket);
@@ -77,7 +117,9 @@ impl Queue {
             self.held.lock().commands += COMMANDS_PER_STEP;
             let outcome = origin.resume(|| match work {
                 Work::Device(command) => self.execute_deferred(&command, ticket),
-                Work::Host(task) => self.hold_for(ticket, task.expect("it has not begun")),
+                Work::Host(task, needs) => {
+                    self.hold_for(ticket, task.expect("it has not begun"), needs)
+                }
             });
             self.note_submitted(ticket, outcome);
         }
@@ -113,7 +155,7 @@ impl Queue {
     }
 
     /// Issues a ticket that stands for whatever other libraries have added to the stream.
-    fn cover_foreign_work(&self, _locked: &Locked<'_>) -> Ticket {
+    pub(super) fn cover_foreign_work(&self, _locked: &Backlog) -> Ticket {
         let last = self.issued.load(Ordering::Relaxed);
         if !self.is_shared() || self.device.ensure_alive().is_err() {
             return last;
@@ -155,20 +197,13 @@ impl Queue {
         Ok(())
     }
 
-    /// Adds a host step to a shared queue.
-    pub(super) fn enqueue_held(
-        self: &Arc<Self>,
-        backlog: Locked<'_>,
-        task: HostTask,
-    ) -> Result<Ticket> {
-        let ticket = self.cover_foreign_work(&backlog) + 1;
-        self.hold_for(ticket, task)?;
-        self.issue(ticket, backlog, true);
-        Ok(ticket)
-    }
-
     /// Holds the stream until a worker has run `task`. The caller holds the backlog.
-    fn hold_for(self: &Arc<Self>, ticket: Ticket, task: HostTask) -> Result<()> {
+    pub(super) fn hold_for(
+        self: &Arc<Self>,
+        ticket: Ticket,
+        task: HostTask,
+        needs: Needs,
+    ) -> Result<()> {
         self.hold_before(ticket)?;
         let mut held = self.held.lock();
         if !held.has_runner {
@@ -179,7 +214,7 @@ impl Queue {
                 .inspect_err(|_| drop(held.holds.pop_back()))?;
             held.has_runner = true;
         }
-        held.steps.push_back((ticket, task, Origin::current()));
+        held.steps.push_back((ticket, task, needs, Origin::current()));
         Ok(())
     }
 
@@ -204,8 +239,8 @@ impl Queue {
             held.has_runner = !held.steps.is_empty();
             held.steps.pop_front()
         };
-        while let Some((ticket, task, origin)) = next() {
-            origin.resume(|| self.run_host_step(ticket, task));
+        while let Some((ticket, task, needs, origin)) = next() {
+            origin.resume(|| self.run_host_step(ticket, task, needs));
         }
     }
 }

@@ -201,7 +201,7 @@ fn no_queue_does_not_wait_for_queues(d: &Device) {
 }
 
 fn bad_arguments(d: &Device) {
-    let (queue, buffer, mut plain) = (d.queue(), d.alloc::<u8>(DEVICE, 8), [0u8; 16]);
+    let (queue, buffer) = (d.queue(), d.alloc::<u8>(DEVICE, 8));
     let none = null_handle();
     fails!(INVALID_NULL_HANDLE, olMemcpy(*queue, null_mut(), none, null(), d.handle, 8));
     fails!(INVALID_NULL_HANDLE, olMemcpy(*queue, null_mut(), d.handle, null(), none, 8));
@@ -215,8 +215,6 @@ fn bad_arguments(d: &Device) {
             olMemcpy(*queue, buffer.at(0), d.handle, null(), host(), size)
         );
     }
-    let (to, from) = plain.split_at_mut(8);
-    fails!(INVALID_ARGUMENT, olMemcpy(*queue, target(to), host(), source(from), host(), 8));
 }
 
 fn ranges_are_checked(d: &Device) {

@@ -338,23 +338,21 @@ fn stream_waits_for_queues_behind_host_functions(d: &Device) {
 }
 
 fn host_function_cannot_wait_for_the_stream_that_it_holds(d: &Device) {
-    let (queue, [first, second]) = (Arc::new(d.queue()), [(); 2].map(|()| d.queue()));
+    let (queue, other) = (Arc::new(d.queue()), d.queue());
     let (own, device, word) = (queue.clone(), d.clone(), d.zeros::<u32>(1));
     let (view, (sender, codes)) = (*word, mpsc::channel());
     stream_of(&queue);
     let gate = queue.block();
+    other.wait(&[&queue.event()]);
     queue.call(move || {
-        first.wait(&[&own.event()]);
-        second.wait(&[&first.event()]);
         let loaded = device.load(WRITTEN_PTX.as_bytes()).code();
-        let fill = |_| ol!(olMemFill(**own, view.at(0), 4, source(&[7u32]), 4));
-        let filled = (0..PAST_FULL).try_for_each(fill).code();
-        sender.send([second.try_sync().code(), loaded, filled]).unwrap();
+        let filled = ol!(olMemFill(**own, view.at(0), 4, source(&[7u32]), 4)).code();
+        sender.send([other.try_sync().code(), loaded, filled]).unwrap();
     });
     gate.open();
     assert_eq!(codes.recv(), Ok([Errc::UNSUPPORTED; 3]));
     queue.sync();
-    assert_eq!(word.read(), [7]);
+    assert_eq!(word.read(), [0]);
 }
 
 fn pytorch_shares_a_tensor_and_a_stream(d: &Device) {

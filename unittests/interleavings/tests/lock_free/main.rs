@@ -21,6 +21,14 @@ mod index;
 
 mod base {
     pub(crate) use crate::handle;
+
+    pub mod patience {
+        pub fn wait_until(mut is_done: impl FnMut() -> bool) {
+            while !is_done() {
+                std::thread::yield_now();
+            }
+        }
+    }
 }
 
 mod lock {

@@ -8,7 +8,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering, fence};
 
-use offload_plugin_sdk::spin;
+use crate::base::patience;
 
 /// What is announced. A thread has one announcement of each at a time.
 #[derive(Clone, Copy)]
@@ -60,11 +60,15 @@ pub fn is_announcing(what: Use) -> bool {
 pub fn wait_for_readers(what: Use, name: usize) {
     fence(Ordering::SeqCst);
     for (_, Record { announced, .. }) in &RECORDS {
-        let is_gone = || (announced[what as usize].load(Ordering::SeqCst) != name).then_some(());
-        while spin::poll_for(spin::BEFORE_SLEEP, is_gone).is_none() {
-            std::thread::sleep(20 * spin::BEFORE_SLEEP);
-        }
+        patience::wait_until(|| announced[what as usize].load(Ordering::SeqCst) != name);
     }
+}
+
+/// In a child of `fork`, whose other threads are gone.
+pub fn forget_other_threads() {
+    let others =
+        RECORDS.iter().filter(|(_, it)| OWN.get().is_none_or(|own| !std::ptr::eq(own, *it)));
+    others.flat_map(|(_, it)| &it.announced).for_each(|name| name.store(0, Ordering::Relaxed));
 }
 
 /// The thread's record, or one for this call if the thread's destructors have already run.

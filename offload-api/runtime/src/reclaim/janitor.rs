@@ -1,0 +1,131 @@
+//! Gives unused memory back while the program makes no call. It is a job of the workers, and ends
+//! when nothing is left to look after.
+//!
+//! # Threading
+//! Drivers shut down in handlers of `exit`, so a handler here waits for a round and allows no more.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Condvar;
+
+use super::Reclaimer;
+use crate::base::lock::Mutex;
+use crate::base::patience;
+use crate::device::{Device, Keep};
+use crate::queue::Point;
+
+const PERIOD: Duration = Duration::from_millis(250);
+/// A round may be waiting in the driver for another library's endless kernel.
+const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
+
+static IS_EXITING: AtomicBool = AtomicBool::new(false);
+/// The id of the process, during a round. A child of `fork` so knows that the round is not its own.
+static IN_ROUND: AtomicU32 = AtomicU32::new(0);
+
+#[derive(Default)]
+pub struct Janitor {
+    is_running: AtomicBool,
+    is_stopping: Mutex<bool>,
+    stopped: Condvar,
+}
+
+/// The work that each busy device had when its memory became stale, and when that was.
+type Probes = BTreeMap<usize, (Vec<Point>, Instant)>;
+
+impl Janitor {
+    #[inline]
+    pub fn start(&self, reclaimer: &Arc<Reclaimer>) {
+        if !self.is_running.load(Ordering::Relaxed) && !self.is_running.swap(true, Ordering::SeqCst)
+        {
+            stop_at_exit();
+            let own = reclaimer.clone();
+            let started = reclaimer.scheduler.workers.run(move || own.janitor.work(&own));
+            // Without a thread, a later call tries again.
+            let _ = started.inspect_err(|_| self.is_running.store(false, Ordering::SeqCst));
+        }
+    }
+
+    pub fn stop(&self) {
+        *self.is_stopping.lock() = true;
+        self.stopped.notify_all();
+    }
+
+    fn work(&self, reclaimer: &Arc<Reclaimer>) {
+        let mut probes = Probes::new();
+        loop {
+            let mut is_stopping = self.is_stopping.lock();
+            if !*is_stopping {
+                self.stopped.wait_until(is_stopping.raw(), Instant::now() + PERIOD);
+            }
+            if *is_stopping {
+                return;
+            }
+            drop(is_stopping);
+
+            IN_ROUND.store(std::process::id(), Ordering::SeqCst);
+            let is_exiting = IS_EXITING.load(Ordering::SeqCst);
+            let has_more = !is_exiting && round(reclaimer, &mut probes);
+            IN_ROUND.store(0, Ordering::SeqCst);
+            if is_exiting {
+                return;
+            }
+            if !has_more {
+                self.is_running.store(false, Ordering::SeqCst);
+                return reclaimer.watch();
+            }
+        }
+    }
+}
+
+/// Tells whether another is needed.
+fn round(reclaimer: &Reclaimer, probes: &mut Probes) -> bool {
+    reclaimer.devices.forget_spare();
+    let mut has_more = false;
+    for queue in reclaimer.scheduler.busy.queues(|_| true) {
+        has_more |= queue.let_go_of_staging();
+    }
+    reclaimer.collect();
+    for device in reclaimer.devices.all() {
+        let has_pooled = device.pool.age();
+        release_stale(reclaimer, device, probes);
+        reclaimer.unload_if_idle(device);
+        if has_pooled || device.has_unused_modules() {
+            device.note_spare();
+        }
+    }
+    has_more || reclaimer.retired.has_any() || reclaimer.devices.has_spare()
+}
+
+/// A device that is never idle is made to be, by holding new work back. That is tried only once it
+/// has been seen to finish its work, and for about as long as that took.
+fn release_stale(reclaimer: &Reclaimer, device: &Device, probes: &mut Probes) {
+    let key = device.handle.0;
+    let passed = probes.get(&key).filter(|(points, _)| points.iter().all(Point::is_over));
+    let patience = passed.map(|(_, since)| 2 * since.elapsed());
+    let is_released = reclaimer.release(device, Keep::Recent, patience.unwrap_or_default());
+    if is_released || patience.is_some() {
+        probes.remove(&key);
+    } else if let Entry::Vacant(probe) = probes.entry(key)
+        && let Some(points) = reclaimer.scheduler.busy.on_device(device)
+    {
+        probe.insert((points, Instant::now()));
+    }
+}
+
+/// The handler is registered after the driver's, and so runs before it.
+fn stop_at_exit() {
+    extern "C" fn at_exit() {
+        IS_EXITING.store(true, Ordering::SeqCst);
+        let is_over = || IN_ROUND.load(Ordering::SeqCst) != std::process::id();
+        patience::wait_for(PATIENCE_AT_EXIT, || is_over().then_some(()));
+    }
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    if !IS_REGISTERED.swap(true, Ordering::Relaxed) {
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(at_exit) };
+    }
+}
