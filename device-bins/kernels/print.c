@@ -87,3 +87,11 @@ __gpu_kernel void print_flood(const char *text, uint32_t first, int32_t *results
   uint32_t i = __gpu_block_id(0) * __gpu_num_threads(0) + __gpu_thread_id(0);
   results[i] = printf("%s%u\n", text, first + i);
 }
+
+#ifdef __NVPTX__
+// Values of each size lie before the text, so whoever looks for it has to read the format right.
+__gpu_kernel void print_text_last(const char *text, int32_t *results) {
+  uint32_t i = __gpu_block_id(0) * __gpu_num_threads(0) + __gpu_thread_id(0);
+  results[i] = printf("%d %.1f%% %hu %llu %3c %.3s %s\n", 1, 2.0, 3, 4ULL, 'x', text, text);
+}
+#endif

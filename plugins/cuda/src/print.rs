@@ -16,12 +16,13 @@ use crate::sys::{self, cuda, cuda_output};
 
 /// The driver takes it from pinned memory when a kernel first prints. Its own choice is 8 MiB.
 const BUFFER_BYTES: usize = 64 << 20;
-const BYTES_PER_CALL: usize = 256;
+/// A short call takes one slot.
+const SLOT_BYTES: usize = 256;
 
 pub struct PrintBuffer {
     /// Of the [`PrintCounters`]. The context frees them.
     pub address: Address,
-    /// The calls that fit between two flushes.
+    /// The slots that kernels can fill between two flushes.
     capacity: u64,
     reported: AtomicU64,
 }
@@ -35,7 +36,7 @@ impl PrintBuffer {
             // SAFETY: the context is current.
             let _ = unsafe { cuda!(cuCtxSetLimit(sys::LIMIT_PRINTF_FIFO_SIZE, BUFFER_BYTES)) };
         }
-        let (capacity, bytes) = ((size()? / BYTES_PER_CALL) as u64, size_of::<PrintCounters>());
+        let (capacity, bytes) = ((size()? / SLOT_BYTES) as u64, size_of::<PrintCounters>());
         // SAFETY: the context is current, and the memory that is cleared is new.
         let address = unsafe {
             let address = cuda_output!(cuMemHostAlloc(bytes, sys::PINNED_FOR_ALL_DEVICES))?;
@@ -49,10 +50,10 @@ impl PrintBuffer {
 
     /// Has `flush` empty the driver's buffer, and gives kernels the room back.
     pub fn drain(&self, flush: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
-        let PrintCounters { calls, lost, limit, .. } = self.counters();
-        let made = calls.load(Ordering::Acquire);
+        let PrintCounters { taken, lost, limit, .. } = self.counters();
+        let flushed = taken.load(Ordering::Acquire);
         flush()?;
-        limit.fetch_max(made + self.capacity, Ordering::Release);
+        limit.fetch_max(flushed + self.capacity, Ordering::Release);
         let lost = lost.load(Ordering::Acquire);
         printf::report_lost(lost.saturating_sub(self.reported.fetch_max(lost, Ordering::Relaxed)));
         Ok(())

@@ -1,6 +1,6 @@
 //! Contexts, each thread's stack of them, and waiting for a whole device.
 
-use crate::hardware::{PRINT_BUFFER_BYTES, PRINT_RECORD_BYTES, STREAM_BATCH};
+use crate::hardware::{PRINT_BUFFER_BYTES, PRINT_HEADER_BYTES, PRINT_SLOT_BYTES, STREAM_BATCH};
 use crate::locks::{self, Stops};
 use crate::memory::{Kind, Owner, Region};
 use crate::objects::{Handle, OBJECTS};
@@ -38,7 +38,7 @@ pub struct Context {
 #[derive(Default)]
 pub struct Output {
     printed: Vec<u8>,
-    records: usize,
+    slots: usize,
     pub assertions: String,
 }
 
@@ -106,10 +106,11 @@ impl Context {
     /// One call of printf. If the buffer is full, nothing tells that the text is lost.
     pub fn print(&self, text: &[u8]) {
         self.has_printed.store(true, Ordering::Relaxed);
-        let capacity = self.limits.lock()[PRINT_LIMIT] / PRINT_RECORD_BYTES;
+        let capacity = self.limits.lock()[PRINT_LIMIT] / PRINT_SLOT_BYTES;
         let mut output = self.output.lock();
-        if output.records < capacity {
-            output.records += 1;
+        let slots = (PRINT_HEADER_BYTES + text.len()).div_ceil(PRINT_SLOT_BYTES);
+        if output.slots + slots <= capacity {
+            output.slots += slots;
             output.printed.extend(text);
         }
     }

@@ -21,7 +21,9 @@ pub const STREAM_BATCH: usize = 32;
 pub const MAX_PITCH: usize = i32::MAX as usize;
 pub const MAX_CLUSTER: u32 = 16;
 pub const PRINT_BUFFER_BYTES: usize = 8_650_752;
-pub const PRINT_RECORD_BYTES: usize = 256;
+pub const PRINT_SLOT_BYTES: usize = 256;
+/// A guess that fits the measurements: a text of 100 bytes takes one slot, and one of 1,000 five.
+pub const PRINT_HEADER_BYTES: usize = 64;
 
 /// Memory behaves as under WSL 2.
 pub static IS_WSL: LazyLock<bool> =

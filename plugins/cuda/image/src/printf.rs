@@ -1,8 +1,8 @@
 //! Counting a module's calls of `printf`.
 //!
 //! The driver drops what does not fit into its buffer, tells nobody, and slows the kernel to a
-//! crawl meanwhile. So each call first takes a number, and one that would not fit is counted as
-//! lost instead of being made.
+//! crawl meanwhile. So each call first reserves its slots in that buffer, and one that would not
+//! fit is counted as lost instead of being made.
 
 use std::sync::atomic::AtomicU64;
 
@@ -20,12 +20,12 @@ const WRAPPER: &str = "__offload_vprintf";
 /// They lie in pinned memory. The host's word has a cache line to itself.
 #[repr(C)]
 pub struct PrintCounters {
-    /// Kernels count all their calls here.
-    pub calls: AtomicU64,
-    /// And here those that they did not make.
+    /// The slots that all calls have asked for.
+    pub taken: AtomicU64,
+    /// The calls that were not made.
     pub lost: AtomicU64,
     _gap: [u64; 14],
-    /// The number of the first call that would not fit. Only the host writes it.
+    /// How high `taken` may rise before a call does not fit. Only the host writes it.
     pub limit: AtomicU64,
 }
 
@@ -38,7 +38,7 @@ pub fn count_prints(image: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
     let (head, rest) = text.split_at(end_of_declaration(text)?);
-    let mut counted = [head, wrapper().replace('\n', " ").as_bytes()].concat();
+    let mut counted = [head, wrapper().as_bytes()].concat();
     for word in words(rest) {
         counted.extend(if word == DRIVER_FUNCTION.as_bytes() { WRAPPER.as_bytes() } else { word });
     }
@@ -60,35 +60,9 @@ fn end_of_declaration(text: &[u8]) -> Option<usize> {
     }
 }
 
+/// `printf.ptx` as one line.
 fn wrapper() -> String {
-    let (lost, limit) =
-        (std::mem::offset_of!(PrintCounters, lost), std::mem::offset_of!(PrintCounters, limit));
-    format!(
-        "
-.visible .global .align 8 .u64 {PRINT_COUNTERS_SYMBOL};
-.func (.param .b32 __offload_result) {WRAPPER}(.param .b64 __offload_format, .param .b64 __offload_values) {{
-.reg .pred %test; .reg .b32 %result; .reg .b64 %counters, %number, %limit, %format, %values;
-ld.global.u64 %counters, [{PRINT_COUNTERS_SYMBOL}];
-setp.eq.u64 %test, %counters, 0;
-@%test bra $__offload_print;
-atom.global.add.u64 %number, [%counters], 1;
-ld.volatile.global.u64 %limit, [%counters+{limit}];
-setp.lt.u64 %test, %number, %limit;
-@%test bra $__offload_print;
-atom.global.add.u64 %number, [%counters+{lost}], 1;
-mov.b32 %result, -1;
-bra $__offload_done;
-$__offload_print:
-ld.param.b64 %format, [__offload_format];
-ld.param.b64 %values, [__offload_values];
-{{ .param .b64 param0; .param .b64 param1; .param .b32 retval0;
-st.param.b64 [param0], %format;
-st.param.b64 [param1], %values;
-call (retval0), {DRIVER_FUNCTION}, (param0, param1);
-ld.param.b32 %result, [retval0]; }}
-$__offload_done:
-st.param.b32 [__offload_result], %result;
-ret;
-}}"
-    )
+    let lines = include_str!("printf.ptx").lines();
+    let code = lines.map(|line| line.split_once("//").map_or(line, |(code, _)| code).trim());
+    code.filter(|code| !code.is_empty()).flat_map(|code| [" ", code]).collect()
 }

@@ -11,6 +11,7 @@ pub const TESTS: &[Test] = tests![Device:
     wrong_shapes_are_refused_at_the_call,
     more_is_printed_than_the_driver_s_own_buffer_holds: Alone,
     lost_output_is_reported: Alone,
+    long_strings_are_not_lost_in_silence: Alone,
 ];
 
 /// A kernel that counts its work-items, with these directives.
@@ -119,14 +120,18 @@ fn print_with_a_small_buffer() {
 
 const PRINTF_LIMIT: u32 = 1;
 
+fn buffer_bytes() -> usize {
+    let mut bytes = 0;
+    cu!(cuCtxGetLimit(&mut bytes => *mut usize, PRINTF_LIMIT => u32));
+    bytes
+}
+
 fn lost_output_is_reported(d: &Device) {
     needs_additions();
     let _primary = Primary::enter(d);
     print_with_a_small_buffer();
     let (ours, foreign) = (d.program(&PRINT), d.load(PRINTER.to_bytes()).unwrap());
-    let mut bytes = 0;
-    cu!(cuCtxGetLimit(&mut bytes => *mut usize, PRINTF_LIMIT => u32));
-    let (room, mut lines, mut reports) = (bytes / 256, 1, String::new());
+    let (room, mut lines, mut reports) = (buffer_bytes() / 256, 1, String::new());
     let (flood, few) = (room / 64 + 3, 1);
     for groups in [flood, few, flood] {
         for kernel in [ours.kernel("print_ids"), foreign.kernel("print")] {
@@ -143,4 +148,24 @@ fn lost_output_is_reported(d: &Device) {
             assert_eq!(standard_error(), reports);
         }
     }
+}
+
+fn long_strings_are_not_lost_in_silence(d: &Device) {
+    const LENGTH: usize = 1000;
+    needs_additions();
+    let _primary = Primary::enter(d);
+    print_with_a_small_buffer();
+    let (program, dots) = (d.program(&PRINT), ".".repeat(LENGTH));
+    let text = d.upload(format!("{dots}\0").as_bytes());
+    let calls = (buffer_bytes() / LENGTH + 1).next_multiple_of(32);
+    let results = d.zeros::<i32>(calls);
+    let arguments = args![&text, &results];
+    program.kernel("print_text_last").run(shape(calls as u32 / 32, 32), &arguments);
+
+    let lost = results.read().iter().filter(|&&result| result == -1).count();
+    let fills_half = (calls - lost) * LENGTH > buffer_bytes() / 2;
+    assert!(lost > 0 && fills_half, "{lost} of {calls} were lost");
+    let line = format!("1 2.0% 3 4   x ... {dots}\n");
+    assert!(standard_output() == format!("\n{}", line.repeat(calls - lost)));
+    assert!(standard_error().contains(&format!("{lost} calls of printf were lost")));
 }
