@@ -27,6 +27,9 @@ thread_local! {
 pub struct Permit {
     is_revoked: AtomicBool,
     calls: AtomicUsize,
+    /// What `is_revoked` was when the call under way began. A revoker waits for an earlier call,
+    /// so that call keeps the use of the driver, which it may need in order to end.
+    is_call_held: AtomicBool,
 }
 
 /// A call of the API that a callback is making.
@@ -45,7 +48,7 @@ pub fn in_callback() -> bool {
 
 #[inline]
 pub fn in_held_callback() -> bool {
-    own_permit().is_some_and(|permit| permit.is_revoked.load(Ordering::SeqCst))
+    own_permit().is_some_and(|permit| permit.is_call_held.load(Ordering::Relaxed))
 }
 
 #[inline]
@@ -91,7 +94,11 @@ impl Call {
     /// `None` outside callbacks.
     #[inline]
     pub fn begin() -> Option<Self> {
-        own_permit().inspect(|permit| _ = permit.calls.fetch_add(1, Ordering::SeqCst)).map(Self)
+        let permit = own_permit()?;
+        if permit.calls.fetch_add(1, Ordering::SeqCst) == 0 {
+            permit.is_call_held.store(permit.is_revoked.load(Ordering::SeqCst), Ordering::Relaxed);
+        }
+        Some(Self(permit))
     }
 }
 
