@@ -18,6 +18,8 @@ mod program;
 mod queue;
 mod reclaim;
 mod runtime;
+#[cfg(test)]
+mod tests;
 
 pub use api::*;
 pub use base::callback::in_callback as in_host_function;
