@@ -1,9 +1,12 @@
-//! Stands in for `std` and `parking_lot`, with shuttle's atomics, locks and threads. A test that
-//! imports it under those names can compile the runtime's own source files, unchanged.
+//! Stands in for `std`, with shuttle's atomics and threads and a simulated clock. A test that
+//! imports it under that name can compile the runtime's own source files, unchanged.
+
+pub mod time;
+pub mod waiting;
 
 pub use ::std::*;
 
-pub use shuttle::thread;
+pub use shuttle;
 
 pub mod sync {
     pub use ::std::sync::*;
@@ -11,16 +14,24 @@ pub mod sync {
     pub use shuttle::sync::atomic;
 }
 
-/// `parking_lot`'s, which has no poisoning.
-pub struct Mutex<T>(shuttle::sync::Mutex<T>);
+pub mod thread {
+    pub use shuttle::thread::*;
 
-impl<T> Mutex<T> {
-    pub const fn new(value: T) -> Self {
-        Self(shuttle::sync::Mutex::new(value))
+    use crate::time::{Duration, Instant};
+
+    pub fn sleep(duration: Duration) {
+        crate::waiting::wait(&(), Some(Instant::now() + duration));
     }
 
-    pub fn lock(&self) -> shuttle::sync::MutexGuard<'_, T> {
-        self.0.lock().expect("a panic ends the test")
+    /// Time passes, so that a loop which yields until a time limit is short.
+    pub fn yield_now() {
+        crate::time::advance_to(Instant::now() + Duration::from_micros(100));
+        shuttle::thread::yield_now();
+    }
+
+    /// The same on every machine, so that a seed means the same schedules.
+    pub fn available_parallelism() -> std::io::Result<std::num::NonZeroUsize> {
+        Ok(2.try_into().expect("it is not zero"))
     }
 }
 
@@ -28,20 +39,29 @@ impl<T> Mutex<T> {
 pub struct LocalKey<T: 'static>(pub &'static thread::LocalKey<T>);
 
 impl<T> LocalKey<T> {
+    pub fn with<R>(&self, read: impl FnOnce(&T) -> R) -> R {
+        self.0.with(read)
+    }
+
     pub fn try_with<R>(&self, read: impl FnOnce(&T) -> R) -> Result<R, thread::AccessError> {
         self.0.try_with(read)
     }
 }
 
-/// In `std`, a cell without a destructor stays readable while its thread ends. Shuttle's does not.
-impl<T: Copy + Default> LocalKey<cell::Cell<T>> {
-    pub fn get(&self) -> T {
+impl<T: Default> LocalKey<cell::Cell<T>> {
+    /// In `std`, a cell without a destructor stays readable while its thread ends. Shuttle's does not.
+    pub fn get(&self) -> T
+    where
+        T: Copy,
+    {
         self.try_with(cell::Cell::get).unwrap_or_default()
     }
 
     pub fn set(&self, value: T) {
-        let _ = self.try_with(|cell| cell.set(value));
+        self.replace(value);
+    }
+
+    pub fn replace(&self, value: T) -> T {
+        self.try_with(|cell| cell.replace(value)).unwrap_or_default()
     }
 }
-
-pub use shuttle;
