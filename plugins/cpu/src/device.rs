@@ -12,14 +12,13 @@ use offload_plugin_sdk::{
 
 use crate::context::Contexts;
 use crate::faults::FaultHandlers;
-use crate::memory::{Heap, Pins};
+use crate::memory::{self, Heap};
 use crate::module::{CpuModule, ProgramData};
 use crate::{launch, openmp, transfer};
 
 pub struct CpuDevice {
     cores: u32,
     heap: Heap,
-    pins: Pins,
     program_data: Arc<ProgramData>,
     stream: CpuStream,
     /// Installed with the first program.
@@ -33,7 +32,6 @@ impl CpuDevice {
         Self {
             cores,
             heap: Heap::new(info.global_memory),
-            pins: Pins::default(),
             program_data: Arc::default(),
             stream: CpuStream { team, contexts: Arc::default() },
             fault_handlers: OnceLock::new(),
@@ -52,11 +50,7 @@ impl Device for CpuDevice {
     }
 
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {
-        self.pins.pin(range.clone()).map(|()| Some(range.start))
-    }
-
-    unsafe fn unpin(&self, range: Range<Address>) {
-        self.pins.unpin(range);
+        memory::ensure_mapped(&range).map(|()| Some(range.start))
     }
 
     fn locate(&self, address: Address) -> Option<ForeignMemory> {
@@ -103,7 +97,6 @@ impl Stream for CpuStream {
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
         // SAFETY: the caller's promise is the same.
-        unsafe { transfer::fill(&self.team, fill) };
-        Ok(())
+        unsafe { transfer::fill(&self.team, fill) }
     }
 }

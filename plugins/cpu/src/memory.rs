@@ -1,15 +1,12 @@
-//! Allocations and page locks. All kinds of memory are ordinary process memory.
+//! Allocations and registrations. All kinds of memory are ordinary process memory.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use offload_plugin_sdk::{Address, Result, bail, ensure};
 
-use crate::lock;
-use crate::mapping::{page_size, pages_of};
+use crate::mapping::pages_of;
 
 const ALIGNMENT: usize = 256;
 const HUGE_PAGE: usize = 2 << 20;
@@ -59,43 +56,19 @@ impl Heap {
     }
 }
 
-/// The pinned ranges, from start to end. The system does not count locks, so a page that two
-/// ranges share is unlocked with the last of them.
-#[derive(Default)]
-pub struct Pins(Mutex<BTreeMap<Address, Address>>);
-
-impl Pins {
-    pub fn pin(&self, range: Range<Address>) -> Result<()> {
-        let pages = pages_of(&range);
-        // SAFETY: with MS_ASYNC, msync only checks that the pages are mapped.
-        let checked = unsafe { libc::msync(pages.start as *mut _, pages.len(), libc::MS_ASYNC) };
-        let unmapped =
-            checked != 0 && io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM);
-        ensure!(
-            !unmapped && pages.end >= range.end,
-            INVALID_ARGUMENT,
-            "the {} bytes at {:#x} are not all mapped",
-            range.len(),
-            range.start
-        );
-        let mut pins = lock(&self.0);
-        // SAFETY: locking changes no contents. The device works without it, so it may be denied.
-        unsafe { libc::mlock(pages.start as *const _, pages.len()) };
-        pins.insert(range.start, range.end);
-        Ok(())
-    }
-
-    pub fn unpin(&self, range: Range<Address>) {
-        let mut pins = lock(&self.0);
-        pins.remove(&range.start);
-        let mut pages = pages_of(&range);
-        if pins.range(..range.start).next_back().is_some_and(|(_, &end)| end > pages.start) {
-            pages.start += page_size();
-        }
-        if pins.range(range.start..).next().is_some_and(|(&start, _)| start < pages.end) {
-            pages.end -= page_size();
-        }
-        // SAFETY: unlocking changes no contents.
-        unsafe { libc::munlock(pages.start as *const _, pages.len()) };
-    }
+/// All that pinning takes. The device works on pages that are not locked, and the system does not
+/// count locks, so unlocking them later would also undo the program's own `mlock`.
+pub fn ensure_mapped(range: &Range<Address>) -> Result<()> {
+    let pages = pages_of(range);
+    // SAFETY: with MS_ASYNC, msync only checks that the pages are mapped.
+    let checked = unsafe { libc::msync(pages.start as *mut _, pages.len(), libc::MS_ASYNC) };
+    let unmapped = checked != 0 && io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM);
+    ensure!(
+        !unmapped && pages.end >= range.end,
+        INVALID_ARGUMENT,
+        "the {} bytes at {:#x} are not all mapped",
+        range.len(),
+        range.start
+    );
+    Ok(())
 }

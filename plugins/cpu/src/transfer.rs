@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::ptr::{copy_nonoverlapping, write_bytes};
 
 use offload_plugin_sdk::fork_join::Team;
-use offload_plugin_sdk::{Address, Extent, Fill, Region, Transfer};
+use offload_plugin_sdk::{Address, Extent, Fill, Region, Result, Transfer, error};
 
 /// The least work worth handing to another core.
 const UNIT: usize = 128 << 10;
@@ -31,17 +31,18 @@ pub unsafe fn copy(team: &Team, transfer: &Transfer) {
 
 /// # Safety
 /// The region is valid for the extent.
-pub unsafe fn fill(team: &Team, &Fill { destination, extent, pattern }: &Fill<'_>) {
+pub unsafe fn fill(team: &Team, &Fill { destination, extent, pattern }: &Fill<'_>) -> Result<()> {
     let at = move |row, column| destination.at(row, column).address as *mut u8;
     let byte = pattern[0];
     if pattern.iter().all(|&other| other == byte) {
         // SAFETY: each piece lies within the region.
-        return for_each_piece(team, extent, |row, columns| unsafe {
+        for_each_piece(team, extent, |row, columns| unsafe {
             write_bytes(at(row, columns.start), byte, columns.len());
         });
+        return Ok(());
     }
     // Always a copy, because the pattern may lie in the region.
-    let tile = pattern.repeat(TILE.min(extent.width).div_ceil(pattern.len()));
+    let tile = tile(pattern, TILE.min(extent.width).next_multiple_of(pattern.len()))?;
     for_each_piece(team, extent, |row, Range { start: mut column, end }| {
         let mut phase = if column == 0 { 0 } else { column % pattern.len() };
         while column < end {
@@ -52,6 +53,19 @@ pub unsafe fn fill(team: &Team, &Fill { destination, extent, pattern }: &Fill<'_
             phase = 0;
         }
     });
+    Ok(())
+}
+
+fn tile(pattern: &[u8], size: usize) -> Result<Vec<u8>> {
+    let mut tile = Vec::new();
+    tile.try_reserve_exact(size).map_err(|_| {
+        error!(OUT_OF_RESOURCES, "there is no memory to copy a pattern into {size} bytes")
+    })?;
+    tile.extend_from_slice(pattern);
+    while tile.len() < size {
+        tile.extend_from_within(..tile.len().min(size - tile.len()));
+    }
+    Ok(tile)
 }
 
 fn span(region: Region, extent: Extent) -> Range<Address> {
@@ -80,7 +94,7 @@ fn for_each_piece(team: &Team, extent: Extent, piece: impl Fn(usize, Range<usize
 
 #[cfg(test)]
 mod tests {
-    use offload_plugin_sdk::Space;
+    use offload_plugin_sdk::{Errc, Space};
 
     use super::*;
 
@@ -99,11 +113,16 @@ mod tests {
                 let mut bytes = vec![0; pitch * height];
                 let (destination, extent) = (region(&mut bytes, pitch), Extent { width, height });
                 // SAFETY: the vector holds the whole extent.
-                unsafe { fill(&team, &Fill { destination, extent, pattern: &pattern }) };
+                unsafe { fill(&team, &Fill { destination, extent, pattern: &pattern }) }.unwrap();
                 let row = [pattern.repeat(width / 17), vec![0; 3]].concat();
                 assert!(bytes == row.repeat(height), "{width} x {height}");
             }
         }
+    }
+
+    #[test]
+    fn a_tile_that_does_not_fit_is_an_error() {
+        assert_eq!(tile(&[1, 2], 1 << 62).unwrap_err().code(), Errc::OUT_OF_RESOURCES);
     }
 
     #[test]
