@@ -97,9 +97,10 @@ fn memory_file(contents: &[u8]) -> io::Result<(File, String)> {
     let mut file = unsafe { File::from_raw_fd(descriptor) };
     file.write_all(contents)?;
     let inode = format!("{:b}", file.metadata()?.ino()).replace('0', "/").replace('1', "./");
-    // A debugger would take `self` for its own process.
-    let process = std::fs::read_link("/proc/self")?;
-    let path = format!("/proc/{}/fd/{inode}{}", process.display(), file.as_raw_fd());
+    // A debugger would take a `self` for its own, and the main thread, whose descriptors the
+    // process's folder shows, may have ended.
+    let thread = std::fs::read_link("/proc/thread-self")?;
+    let path = format!("/proc/{}/fd/{inode}{}", thread.display(), file.as_raw_fd());
     Ok((file, path))
 }
 

@@ -98,8 +98,8 @@ static ol_errc_t open_module(struct module *module, const char *code, size_t len
   module->file = memfd_create("toy-image", MFD_CLOEXEC);
   if (module->file < 0 || write(module->file, code, length) != (ssize_t)length)
     return ol_plugin_fail(error, OL_ERRC_HOST_IO, "cannot store the image: %s", strerror(errno));
-  char path[32];
-  snprintf(path, sizeof path, "/proc/self/fd/%d", module->file);
+  char path[40];
+  snprintf(path, sizeof path, "/proc/thread-self/fd/%d", module->file);
   module->library = dlopen(path, RTLD_NOW);
   if (!module->library || !(module->symbols = dlsym(module->library, "toy_symbols")))
     return ol_plugin_fail(error, OL_ERRC_LINK_FAILURE, "cannot link the image: %s", dlerror());

@@ -85,7 +85,7 @@ impl Device for Toy {
         let unlinked = |cause| error!(LINK_FAILURE, "cannot link the image: {cause:?}");
         // SAFETY: running an image's code is what the user asks for, and toycc makes such a table.
         unsafe {
-            let path = format!("/proc/self/fd/{}", file.as_raw_fd());
+            let path = format!("/proc/thread-self/fd/{}", file.as_raw_fd());
             let library = libloading::Library::new(path).map_err(unlinked)?;
             let first = *library.get::<*const Symbol>("toy_symbols").map_err(unlinked)?;
             let symbols = (0..).map(|index| &*first.add(index));

@@ -14,6 +14,7 @@ mod driver_failures;
 mod event;
 mod faults;
 mod fill;
+mod guest;
 mod handles;
 mod host_function;
 mod init;
@@ -102,6 +103,7 @@ pub const GROUPS: &[Group] = groups![
     faults: Additions,
     handles: Everywhere,
     process: Everywhere,
+    guest: Additions,
     cost: Everywhere,
     pair: Everywhere,
     nvidia_images: Cuda,
