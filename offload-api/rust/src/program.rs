@@ -126,7 +126,7 @@ impl Drop for Loaded {
         if destroy().is_err_and(|error| error.code() == Errc::UNSUPPORTED)
             && runtime::in_host_function()
         {
-            let _ = thread::Builder::new().spawn(destroy);
+            let _ = offload_plugin_sdk::signals::blocked(|| thread::Builder::new().spawn(destroy));
         }
     }
 }

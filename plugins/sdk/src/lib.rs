@@ -29,7 +29,6 @@ pub mod image;
 mod module;
 #[doc(hidden)]
 pub mod printf;
-#[doc(hidden)]
 pub mod signals;
 #[doc(hidden)]
 pub mod spin;
