@@ -76,7 +76,7 @@ pub fn printf(input: &[u8]) {
 
 pub fn spirv(input: &[u8]) {
     let Some(image) = accepted(offload_vulkan_image::Image::read(input)) else { return };
-    assert!(4 * image.code().len() <= input.len());
+    assert!(4 * image.code().unwrap().len() <= input.len());
     image.uses_local_size_id();
     for kernel in &image.kernels {
         assert!(extent(kernel.parameters.as_deref().unwrap_or_default()) <= MAX_ARGUMENTS);

@@ -4,6 +4,7 @@
 //! docs/vulkan.md. One that was built from C also carries a [`Manifest`], for what those cannot say.
 
 mod constants;
+mod debug_info;
 mod layout;
 mod manifest;
 mod module;
@@ -111,7 +112,7 @@ impl Image {
     }
 
     /// The words to give to a driver.
-    pub fn code(&self) -> Vec<u32> {
+    pub fn code(&self) -> Result<Vec<u32>> {
         self.module.without_sources()
     }
 
@@ -126,6 +127,11 @@ impl Image {
 
     pub fn extensions(&self) -> &[String] {
         &self.module.extensions
+    }
+
+    /// Whether a work-item can tell how many lanes there are.
+    pub fn sees_lanes(&self) -> bool {
+        self.uses_lanes() || self.capabilities().contains(&Capability::GroupNonUniform)
     }
 
     /// Whether lanes exchange values.

@@ -141,7 +141,7 @@ pub fn amend(
     let json = serde_json::to_string(manifest).map_err(|e| error!(INVALID_BINARY, "{e}"))?;
     let mut json = json.as_str();
     let mut entries = module.all(Op::EntryPoint).cloned();
-    let code = module.without_sources();
+    let code = module.without_sources()?;
     let mut words = code[..HEADER_WORDS].to_vec();
     let preamble = [
         Op::Capability,

@@ -11,6 +11,8 @@ use rspirv::spirv::{
     AddressingModel, Capability, Decoration, MAGIC_NUMBER, MemoryModel, Op, StorageClass, Word,
 };
 
+use crate::debug_info;
+
 pub const HEADER_WORDS: usize = 5;
 /// SPIR-V's own limit.
 const MAX_BOUND: u32 = 4_194_303;
@@ -35,7 +37,7 @@ pub fn malformed(reason: impl std::fmt::Display) -> Error {
 
 impl Module {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
-        let words = split_words(bytes)?;
+        let mut words = split_words(bytes)?;
         let [_, minor, major, _] = words[1].to_le_bytes();
         ensure!(
             major == 1 && minor <= 6,
@@ -47,6 +49,8 @@ impl Module {
         let end = HEADER_WORDS + own.map(<[u32]>::len).sum::<usize>();
         check_alone("SPIR-V module", bytes, 4 * end)?;
         check_lengths(&words)?;
+        debug_info::drop_if_relaxed(&mut words);
+        ensure_room_to_parse(&words)?;
         let mut all = parse_instructions(&words)?;
 
         let operands =
@@ -129,11 +133,14 @@ impl Module {
     }
 
     /// Older drivers and layers refuse a source language that they do not know, such as Slang.
-    pub fn without_sources(&self) -> Vec<u32> {
+    pub fn without_sources(&self) -> Result<Vec<u32>> {
         let sources = [Op::Source, Op::SourceContinued, Op::SourceExtension];
         let kept =
             instructions(&self.words).filter(|words| !sources.iter().any(|&op| is(words, op)));
-        self.words[..HEADER_WORDS].iter().chain(kept.flatten()).copied().collect()
+        // With room for the few instructions that the plugin adds.
+        let mut code = room_for(self.words.len() + self.words.len() / 8)?;
+        code.extend(self.words[..HEADER_WORDS].iter().chain(kept.flatten()));
+        Ok(code)
     }
 }
 
@@ -166,7 +173,31 @@ fn split_words(bytes: &[u8]) -> Result<Vec<u32>> {
     );
     let is_little = u32::from_le_bytes(words[0]) == MAGIC_NUMBER;
     let decode = if is_little { u32::from_le_bytes } else { u32::from_be_bytes };
-    Ok(words.iter().copied().map(decode).collect())
+    let mut decoded = room_for(words.len())?;
+    decoded.extend(words.iter().copied().map(decode));
+    Ok(decoded)
+}
+
+fn room_for(words: usize) -> Result<Vec<u32>> {
+    let mut room = Vec::new();
+    room.try_reserve_exact(words).map_err(|_| {
+        error!(
+            OUT_OF_RESOURCES,
+            "there are no {} bytes of memory to read the SPIR-V module",
+            4 * words
+        )
+    })?;
+    Ok(room)
+}
+
+/// The parser aborts if it runs out of memory, so this asks beforehand for what it may take.
+fn ensure_room_to_parse(words: &[u32]) -> Result<()> {
+    let texts = [Op::String, Op::Source, Op::SourceContinued];
+    let need = |instruction: &[u32]| match texts.iter().any(|&op| is(instruction, op)) {
+        true => 64 + 5 * instruction.len(),
+        false => 64 + 16 * instruction.len(),
+    };
+    room_for(instructions(words).map(need).sum()).map(|room| drop(std::hint::black_box(room)))
 }
 
 /// The parser panics on what this refuses.
