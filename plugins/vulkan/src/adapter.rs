@@ -6,13 +6,14 @@ use std::sync::Arc;
 use ash::{amd, ext, nv, vk};
 use offload_plugin_sdk::{
     Adapter, Device, DeviceFpCapabilityFlag as Fp, DeviceInfo, DeviceTraits, DeviceType, Result,
-    VectorWidths, ensure,
+    VectorWidths, ensure, signals,
 };
 
 use crate::device::VulkanDevice;
 use crate::driver::{During, Instance, OLDEST_VERSION};
 use crate::features::{Features, WANTED_EXTENSIONS};
 use crate::float_controls::FloatControls;
+use crate::visibility::{self, Identity};
 use crate::{TARGET, block, transfer};
 
 /// Stands for what Vulkan does not tell.
@@ -38,6 +39,11 @@ pub struct Physical {
     pub float_controls: FloatControls,
     pub info: DeviceInfo,
     pub lane_operations: vk::SubgroupFeatureFlags,
+    /// Its compiler chooses a number of lanes for each pipeline, unless it is told one.
+    pub lanes_vary: bool,
+    pub can_fix_lanes: bool,
+    /// In a group of a pipeline whose number of lanes is fixed.
+    pub max_warps: u32,
 }
 
 impl VulkanAdapter {
@@ -45,21 +51,18 @@ impl VulkanAdapter {
     pub fn list(
         objection: impl Fn(&Physical) -> Option<&'static str>,
     ) -> Result<Vec<Box<dyn Adapter>>> {
-        let instance = Arc::new(Instance::new()?);
-        // SAFETY: the instance is live.
-        let all = unsafe { instance.enumerate_physical_devices() };
+        // Drivers start threads here.
+        let all = signals::blocked(Physical::describe_all)?;
+        let identities: Vec<_> = all.iter().map(|(_, identity, _)| *identity).collect();
         let (mut usable, mut reasons) = (Vec::new(), String::new());
-        for raw in all.during("vkEnumeratePhysicalDevices")? {
-            // SAFETY: the device is the instance's.
-            let properties = unsafe { instance.get_physical_device_properties(raw) };
-            // SAFETY: the same.
-            let described = unsafe { Physical::describe(&instance, raw, properties) };
-            let accept = |physical| objection(&physical).map_or(Ok(physical), |no| Err(no.into()));
+        for (name, identity, described) in all {
+            let accept = |physical| {
+                let hidden = visibility::objection(&identity, &identities);
+                hidden.or_else(|| objection(&physical).map(Into::into)).map_or(Ok(physical), Err)
+            };
             match described.and_then(accept) {
                 Ok(physical) => usable.push(physical),
-                Err(reason) => {
-                    reasons += &format!("; {} {reason}", text(properties.device_name_as_c_str()));
-                }
+                Err(reason) => reasons += &format!("; {name} {reason}"),
             }
         }
         ensure!(!usable.is_empty(), UNSUPPORTED, "there is no Vulkan device to use{reasons}");
@@ -80,19 +83,37 @@ impl Adapter for VulkanAdapter {
     }
 
     fn open(&self) -> Result<Box<dyn Device>> {
-        Ok(Box::new(VulkanDevice::open(self.physical.clone(), self.ordinal)?))
+        // Both the plugin and the driver start threads here.
+        Ok(Box::new(signals::blocked(|| VulkanDevice::open(self.physical.clone(), self.ordinal))?))
     }
 }
 
+/// A device's name and identity, and its description or the words that complete "the device ...".
+type Found = (String, Identity, Result<Physical, String>);
+
 impl Physical {
-    /// The error completes "the device ...".
-    ///
+    fn describe_all() -> Result<Vec<Found>> {
+        let instance = Arc::new(Instance::new()?);
+        let describe = |raw| {
+            // SAFETY: the device is the instance's.
+            let properties = unsafe { instance.get_physical_device_properties(raw) };
+            let mut identity = Identity::of(&properties);
+            // SAFETY: the same.
+            let described = unsafe { Self::describe(&instance, raw, properties, &mut identity) };
+            (text(properties.device_name_as_c_str()), identity, described)
+        };
+        // SAFETY: the instance is live.
+        let all = unsafe { instance.enumerate_physical_devices() };
+        Ok(all.during("vkEnumeratePhysicalDevices")?.into_iter().map(describe).collect())
+    }
+
     /// # Safety
     /// The device is the instance's, and has these properties.
     unsafe fn describe(
         instance: &Arc<Instance>,
         raw: vk::PhysicalDevice,
         properties: vk::PhysicalDeviceProperties,
+        identity: &mut Identity,
     ) -> Result<Self, String> {
         let version = properties.api_version;
         if version < OLDEST_VERSION {
@@ -136,6 +157,9 @@ impl Physical {
         if has(ext::map_memory_placed::NAME) {
             chain = chain.push_next(&mut more.placement);
         }
+        if has(ext::pci_bus_info::NAME) {
+            chain = chain.push_next(&mut more.pci);
+        }
         if has(nv::shader_sm_builtins::NAME) {
             chain = chain.push_next(&mut more.nvidia);
         }
@@ -144,6 +168,14 @@ impl Physical {
         }
         // SAFETY: the chain has only what the device knows.
         unsafe { instance.get_physical_device_properties2(raw, &mut chain) };
+        let pci = &more.pci;
+        identity.uuid = Some(more.v11.device_uuid);
+        identity.bus = has(ext::pci_bus_info::NAME).then_some([
+            pci.pci_domain,
+            pci.pci_bus,
+            pci.pci_device,
+            pci.pci_function,
+        ]);
         let computes_in_lanes =
             more.v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE);
         Ok(Self {
@@ -158,6 +190,10 @@ impl Physical {
             import_alignment: more.import.min_imported_host_pointer_alignment as usize,
             placement_alignment: more.placement.min_placed_memory_map_alignment as usize,
             float_controls: FloatControls::of(&more.v12),
+            can_fix_lanes: features.v13.subgroup_size_control == vk::TRUE
+                && more.v13.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE),
+            max_warps: more.v13.max_compute_workgroup_subgroups,
+            lanes_vary: more.v13.min_subgroup_size != more.v13.max_subgroup_size,
             lane_operations: match computes_in_lanes {
                 true => more.v11.subgroup_supported_operations,
                 false => vk::SubgroupFeatureFlags::empty(),
@@ -177,6 +213,7 @@ struct MoreProperties {
     v13: vk::PhysicalDeviceVulkan13Properties<'static>,
     import: vk::PhysicalDeviceExternalMemoryHostPropertiesEXT<'static>,
     placement: vk::PhysicalDeviceMapMemoryPlacedPropertiesEXT<'static>,
+    pci: vk::PhysicalDevicePCIBusInfoPropertiesEXT<'static>,
     nvidia: vk::PhysicalDeviceShaderSMBuiltinsPropertiesNV<'static>,
     amd: vk::PhysicalDeviceShaderCoreProperties2AMD<'static>,
 }

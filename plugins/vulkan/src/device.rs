@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::slice;
 use std::sync::Arc;
 
 use offload_plugin_sdk::{
@@ -59,13 +60,18 @@ impl VulkanDevice {
     fn place_data(&self, data: &Data) -> Result<Allocation> {
         let memory = &self.gpu.memory;
         let block = memory.take(Location::Device, data.size as usize)?;
-        let mut initial = data.initial.clone();
-        for &offset in &data.relocations {
-            let pointer =
-                initial[offset as usize..].first_chunk_mut().expect("the image was checked");
-            *pointer = usize::from_le_bytes(*pointer).wrapping_add(block.address).to_le_bytes();
+        let initial = &data.initial;
+        let staged = (!initial.is_empty()).then(|| memory.stage(initial)).transpose()?;
+        if let Some(staged) = &staged {
+            // SAFETY: the copy is mapped, and nothing else knows of it yet.
+            let copy =
+                unsafe { slice::from_raw_parts_mut(staged.address as *mut u8, initial.len()) };
+            for &offset in &data.relocations {
+                let pointer =
+                    copy[offset as usize..].first_chunk_mut().expect("the image was checked");
+                *pointer = usize::from_le_bytes(*pointer).wrapping_add(block.address).to_le_bytes();
+            }
         }
-        let staged = (!initial.is_empty()).then(|| memory.stage(&initial)).transpose()?;
         let region = |address, space| Region { address, pitch: 0, space };
         let row = |width| Extent { width, height: 1 };
         let destination = region(block.address, Space::Device);

@@ -88,6 +88,7 @@ wanted! {
     v13.shader_integer_dot_product
         => DotProduct | DotProductInputAll | DotProductInput4x8Bit | DotProductInput4x8BitPacked,
     v13.shader_zero_initialize_workgroup_memory,
+    v13.subgroup_size_control,
     placed.memory_map_placed,
     float_atomics.shader_buffer_float32_atomic_add => AtomicFloat32AddEXT,
     float_atomics.shader_buffer_float32_atomics,

@@ -46,6 +46,11 @@ impl Physical {
         {
             return lacks(format!("lane masks that fit {MAX_LANES_IN_C} bits"));
         }
+        // Before SPIR-V 1.6 a driver has to run as many lanes as it reports.
+        if image.sees_lanes() && image.version() > (1, 5) && self.lanes_vary && !self.can_fix_lanes
+        {
+            return lacks("a fixed number of lanes".into());
+        }
         for kernel in &image.kernels {
             let lacks = |what: String| lacks(format!("{what} for kernel '{}'", kernel.name));
             if kernel.push.size > self.properties.limits.max_push_constants_size as usize {
@@ -55,7 +60,7 @@ impl Physical {
                 kernel.group_size.map(|axis| if let Axis::Fixed(size) = axis { size } else { 1 });
             let items = size.iter().fold(1u32, |items, &size| items.saturating_mul(size));
             let mut limited = size.iter().zip(self.info.max_group_size_per_dimension);
-            if items > self.info.max_group_size || limited.any(|(&size, limit)| size > limit) {
+            if items > self.max_group_size(&image) || limited.any(|(&size, limit)| size > limit) {
                 return lacks(format!("groups of {size:?} work-items"));
             }
             if kernel.static_shared > self.info.shared_memory {
@@ -63,5 +68,16 @@ impl Physical {
             }
         }
         Ok(image)
+    }
+
+    /// The number of lanes to demand of the driver. Intel's reports 32, and may otherwise run 8 or
+    /// 16. That choice saves registers, so it is left to kernels that cannot tell.
+    pub fn fixed_lanes(&self, image: &Image) -> Option<u32> {
+        (self.lanes_vary && self.can_fix_lanes && image.sees_lanes()).then_some(self.info.lanes)
+    }
+
+    pub fn max_group_size(&self, image: &Image) -> u32 {
+        let in_warps = self.fixed_lanes(image).map(|lanes| lanes.saturating_mul(self.max_warps));
+        self.info.max_group_size.min(in_warps.unwrap_or(u32::MAX))
     }
 }

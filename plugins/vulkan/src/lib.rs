@@ -17,6 +17,7 @@ mod hardware;
 mod image;
 mod memory;
 mod module;
+mod pace;
 mod print;
 mod queues;
 mod recorder;
@@ -24,6 +25,7 @@ mod rows;
 mod semaphore;
 mod stream;
 mod transfer;
+mod visibility;
 
 use offload_plugin_sdk::{Adapter, PlatformBackend, PlatformInfo, Plugin, Result, ensure};
 use offload_vulkan_image::TARGET;
@@ -50,11 +52,13 @@ impl Plugin for VulkanPlugin {
 
     fn default_adapters(&self, served_vendors: &[u32]) -> Result<Vec<Box<dyn Adapter>>> {
         // The loader starts every installed driver, which takes up to tenths of a second.
+        let is_wanted =
+            |vendor| !served_vendors.contains(&vendor) && !visibility::hides_all(vendor);
         ensure!(
-            hardware::gpu_vendors().iter().any(|vendor| !served_vendors.contains(vendor)),
+            hardware::gpu_vendors().into_iter().any(is_wanted),
             UNSUPPORTED,
-            "there is no GPU that another plugin does not serve; name it in OFFLOAD_PLUGINS to list \
-             every Vulkan device"
+            "there is no visible GPU that another plugin does not serve; name it in OFFLOAD_PLUGINS \
+             to list every Vulkan device"
         );
         VulkanAdapter::list(|physical| match physical.is_software() {
             true => Some("is software, and OFFLOAD_PLUGINS does not name vulkan"),

@@ -6,10 +6,11 @@
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
 use offload_plugin_sdk::{
-    Address, Errc, Global, Kernel, KernelInfo, Module, Result, ensure, error,
+    Address, Errc, Global, Kernel, KernelInfo, Launch, Module, Result, ensure, error,
 };
 use offload_vulkan_image::{
     self as image, Axis, CONSTRUCTOR, DESTRUCTOR, DYNAMIC_SHARED_ID, DYNAMIC_SHARED_UNIT, Image,
@@ -20,6 +21,7 @@ use parking_lot::RwLock;
 use crate::device::Gpu;
 use crate::driver::During;
 use crate::memory::Allocation;
+use crate::pace::Sort;
 
 /// Vulkan tells nothing of occupancy. This fills the GPUs of all vendors.
 const GOOD_GROUP_SIZE: u32 = 256;
@@ -30,6 +32,8 @@ type Shape = ([u32; 3], u32);
 pub struct VulkanModule(Arc<Program>);
 
 struct Program {
+    /// Never used again, as its handles may be.
+    number: u64,
     image: Image,
     shader: vk::ShaderModule,
     /// For each kernel. They are the module's, since it alone outlives the launches.
@@ -47,7 +51,7 @@ pub struct VulkanKernel {
 impl VulkanModule {
     /// `data` holds the image's globals, with their initial values.
     pub fn new(gpu: &Arc<Gpu>, image: Image, data: Option<Allocation>) -> Result<Self> {
-        let mut code = image.code();
+        let mut code = image.code()?;
         if image.is_from_c {
             gpu.context.physical.float_controls.add_to(&mut code);
         }
@@ -56,14 +60,17 @@ impl VulkanModule {
         let shader = unsafe { gpu.context.create_shader_module(&info, None) }
             .during("vkCreateShaderModule")?;
         gpu.program_data.lock().extend(data.as_ref().map(|data| (data.address, data.range().end)));
+        static LOADED: AtomicU64 = AtomicU64::new(0);
+        let number = LOADED.fetch_add(1, Ordering::Relaxed);
         let pipelines = image.kernels.iter().map(|_| RwLock::default()).collect();
-        Ok(Self(Arc::new(Program { image, shader, pipelines, data, gpu: gpu.clone() })))
+        Ok(Self(Arc::new(Program { number, image, shader, pipelines, data, gpu: gpu.clone() })))
     }
 
     fn find(&self, is_wanted: impl Fn(&image::Kernel) -> bool) -> Option<Box<dyn Kernel>> {
         let index = self.0.image.kernels.iter().position(is_wanted)?;
         let (described, device) = (&self.0.image.kernels[index], &self.0.gpu.context.physical.info);
         let unused = (device.shared_memory - described.static_shared) as u32;
+        let limit = self.0.gpu.context.physical.max_group_size(&self.0.image);
         let fixed = |axis| if let Axis::Fixed(size) = axis { Some(size) } else { None };
         let info = KernelInfo {
             parameters: described.parameters.clone(),
@@ -75,7 +82,7 @@ impl VulkanModule {
                 .map(fixed)
                 .product::<Option<_>>()
                 .or(described.max_group_size)
-                .map_or(device.max_group_size, |size| size.min(device.max_group_size)),
+                .map_or(limit, |size| size.min(limit)),
             logs_asserts: described.push.assert_log.is_some(),
             ..KernelInfo::default()
         };
@@ -135,6 +142,11 @@ impl Drop for Program {
 impl VulkanKernel {
     pub fn described(&self) -> &image::Kernel {
         &self.program.image.kernels[self.index]
+    }
+
+    pub fn sort_of(&self, launch: &Launch<'_>) -> Sort {
+        let kernel = (self.program.number, self.index);
+        Sort::of_launch(kernel, launch, &self.described().pointers)
     }
 
     pub fn data_address(&self) -> Address {
@@ -206,7 +218,14 @@ impl VulkanKernel {
             .module(self.program.shader)
             .name(&name)
             .specialization_info(&specialization);
-        // Otherwise a driver may run fewer lanes than it reports.
+        let mut lanes = context.physical.fixed_lanes(&self.program.image).map(|lanes| {
+            vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+                .required_subgroup_size(lanes)
+        });
+        if let Some(lanes) = &mut lanes {
+            stage = stage.push_next(lanes);
+        }
+        // Otherwise a driver may leave gaps in its warps.
         if context.physical.features.v13.compute_full_subgroups == vk::TRUE
             && self.program.image.uses_lanes()
             && group_size[0].is_multiple_of(context.physical.info.lanes)

@@ -7,11 +7,11 @@
 //! # Threading
 //! Neither lock is held while submitting, which may block.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use ash::vk;
-use offload_plugin_sdk::Result;
+use offload_plugin_sdk::{Result, signals};
 use parking_lot::Mutex;
 
 use crate::context::Context;
@@ -21,6 +21,7 @@ use crate::semaphore::{Point, Semaphore};
 pub struct Queues {
     /// The end of the latest batch of each.
     last: Mutex<Vec<Option<Point>>>,
+    was_used: Vec<AtomicBool>,
     /// One for each stream.
     semaphores: Mutex<Vec<Weak<Semaphore>>>,
     context: Arc<Context>,
@@ -29,7 +30,8 @@ pub struct Queues {
 impl Queues {
     pub fn new(context: &Arc<Context>) -> Self {
         let last = vec![None; context.queues.len()].into();
-        Self { last, semaphores: Mutex::default(), context: context.clone() }
+        let was_used = context.queues.iter().map(|_| false.into()).collect();
+        Self { last, was_used, semaphores: Mutex::default(), context: context.clone() }
     }
 
     /// Makes the semaphore of a new stream.
@@ -69,7 +71,7 @@ impl Queues {
     /// The command buffer is recorded and not pending, and all that it uses outlives its work.
     pub unsafe fn submit(
         &self,
-        queue: usize,
+        index: usize,
         commands: vk::CommandBuffer,
         waits: &[Point],
         end: &Point,
@@ -87,12 +89,14 @@ impl Queues {
             .command_buffers(&commands)
             .signal_semaphores(&raised)
             .push_next(&mut values);
-        let queue = self.context.queues[queue].lock();
+        let queue = self.context.queues[index].lock();
         // Under the lock, so that nothing follows the wait for a lost device's work.
         self.context.ensure_alive()?;
         // SAFETY: the caller's promise, and the queue is locked.
-        unsafe { self.context.queue_submit(*queue, &[info], vk::Fence::null()) }
-            .during("vkQueueSubmit")?;
+        let submit = || unsafe { self.context.queue_submit(*queue, &[info], vk::Fence::null()) };
+        // A driver may start a queue's thread only now. Later batches are spared the system calls.
+        let is_first = !self.was_used[index].swap(true, Ordering::Relaxed);
+        if is_first { signals::blocked(submit) } else { submit() }.during("vkQueueSubmit")?;
         self.context.exit_handlers.note_submission();
         Ok(())
     }

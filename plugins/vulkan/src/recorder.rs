@@ -2,10 +2,12 @@
 //!
 //! A submission costs as much as dozens of commands. So a batch stays open while the device is busy
 //! with the one before, and is submitted when that ends, when it is full, when somebody asks about
-//! it, or by the flusher. Batch n raises the stream's semaphore to n.
+//! it, or by the flusher. Batch n raises the stream's semaphore to n. A command that may take long
+//! makes its batch full: see [`crate::pace`].
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Instant;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
 use offload_plugin_sdk::{Address, Result};
@@ -13,10 +15,11 @@ use offload_plugin_sdk::{Address, Result};
 use crate::device::Gpu;
 use crate::driver::During;
 use crate::memory::Allocation;
+use crate::pace::{Pace, Sort};
 use crate::print::{Ring, Tally};
 use crate::semaphore::{Point, Semaphore};
 
-const MAX_COMMANDS: usize = 256;
+const MAX_COMMANDS: usize = 64;
 /// With this many batches submitted the device has plenty to do, and the next may fill up.
 const ENOUGH_BATCHES: usize = 8;
 /// With this many the stream is full.
@@ -32,6 +35,7 @@ pub struct Recorder {
     /// Oldest first.
     submitted: VecDeque<Batch>,
     spare: Vec<vk::CommandBuffer>,
+    pace: Pace,
     /// The number of the last batch that was submitted, and its queue.
     last: u64,
     queue: usize,
@@ -47,7 +51,10 @@ pub struct Batch {
     /// Present if one of its launches may print.
     tally: Option<Arc<Tally>>,
     waits: Vec<Point>,
-    length: usize,
+    /// One for each command.
+    sorts: Vec<Sort>,
+    is_full: bool,
+    submitted_at: Option<Instant>,
 }
 
 impl Recorder {
@@ -65,6 +72,7 @@ impl Recorder {
             open: None,
             submitted: VecDeque::new(),
             spare: Vec::new(),
+            pace: Pace::new(Instant::now()),
             last: 0,
             queue: 0,
             semaphore,
@@ -82,17 +90,17 @@ impl Recorder {
     }
 
     /// Makes room for commands that run after all earlier ones, and see what those wrote.
-    pub fn next(&mut self) -> Result<&mut Batch> {
-        let batch = match self.open.take() {
+    pub fn next(&mut self, sort: Sort) -> Result<&mut Batch> {
+        let mut batch = match self.open.take() {
             Some(batch) => batch,
             None => self.begin()?,
         };
-        if batch.length > 0 {
+        if !batch.sorts.is_empty() {
             self.barrier(&batch, Stage::empty(), Access::empty());
         }
-        let batch = self.open.insert(batch);
-        batch.length += 1;
-        Ok(batch)
+        batch.sorts.push(sort);
+        batch.is_full |= batch.sorts.len() >= MAX_COMMANDS || !self.pace.is_brief(sort);
+        Ok(self.open.insert(batch))
     }
 
     /// Readies the open batch for a launch that may print, and returns the address of its ring.
@@ -117,7 +125,7 @@ impl Recorder {
     /// Makes later commands wait.
     pub fn wait_for(&mut self, point: &Point) -> Result<()> {
         // A wait comes before all the commands of its batch.
-        if self.open.as_ref().is_some_and(|batch| batch.length > 0) {
+        if self.open.as_ref().is_some_and(|batch| !batch.sorts.is_empty()) {
             self.submit()?;
         }
         self.open_batch()?.waits.push(point.clone());
@@ -137,7 +145,7 @@ impl Recorder {
         }
         let (clock, to) = (self.clock, gpu.memory.place(time.address)?);
         let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
-        let batch = self.next()?;
+        let batch = self.next(Sort::CLOCK)?;
         // SAFETY: the batch is recording, and a queue runs the commands on one query in order.
         unsafe {
             gpu.context.cmd_reset_query_pool(batch.commands, clock, 0, 1);
@@ -159,7 +167,7 @@ impl Recorder {
 
     /// Submits the open batch if it is full, or if the device would be idle without it.
     pub fn submit_if_due(&mut self) -> Result<()> {
-        let is_full = self.open.as_ref().is_some_and(|batch| batch.length >= MAX_COMMANDS);
+        let is_full = self.open.as_ref().is_some_and(|batch| batch.is_full);
         if is_full || self.semaphore.has_reached(self.last)? { self.submit() } else { Ok(()) }
     }
 
@@ -172,6 +180,7 @@ impl Recorder {
     /// Submits the open batch, if there is one.
     pub fn submit(&mut self) -> Result<()> {
         let Some(mut batch) = self.open.take() else { return Ok(()) };
+        batch.submitted_at = Some(Instant::now());
         let outcome = self.try_submit(&mut batch);
         self.submitted.push_back(batch);
         self.last += 1;
@@ -229,16 +238,26 @@ impl Recorder {
             kept: Vec::new(),
             tally: None,
             waits: Vec::new(),
-            length: 0,
+            sorts: Vec::new(),
+            is_full: false,
+            submitted_at: None,
         })
     }
 
     fn recycle(&mut self) -> Result<()> {
-        while !self.submitted.is_empty()
-            && self.semaphore.has_reached(self.last + 1 - self.submitted.len() as u64)?
-        {
-            self.spare.extend(self.submitted.pop_front().map(|batch| batch.commands));
+        let (asked_at, first) = (Instant::now(), self.last + 1 - self.submitted.len() as u64);
+        let mut count = 0;
+        while count < self.submitted.len() && self.semaphore.has_reached(first + count as u64)? {
+            count += 1;
         }
+        if let Some(submitted_at) = self.submitted.front().and_then(|batch| batch.submitted_at)
+            && count > 0
+        {
+            let sorts = self.submitted.range(..count).flat_map(|batch| &batch.sorts).copied();
+            self.pace.note_finished(sorts, submitted_at..self.semaphore.seen_at());
+        }
+        self.pace.note_rest_unfinished(asked_at);
+        self.spare.extend(self.submitted.drain(..count).map(|batch| batch.commands));
         Ok(())
     }
 

@@ -7,9 +7,11 @@
 use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use ash::vk;
 use offload_plugin_sdk::{Marker, Result, error};
+use parking_lot::Mutex;
 
 use crate::context::Context;
 use crate::driver::During;
@@ -21,6 +23,8 @@ pub struct Semaphore {
     pub raw: vk::Semaphore,
     /// The highest value that has been seen, which spares calls to the driver.
     seen: AtomicU64,
+    /// When that last rose. Its lock is a leaf.
+    seen_at: Mutex<Instant>,
     /// The value that the last batch to be given a queue raises it to.
     pub submitted: AtomicU64,
     context: Arc<Context>,
@@ -47,7 +51,14 @@ impl Semaphore {
         let info = vk::SemaphoreCreateInfo::default().push_next(&mut kind);
         // SAFETY: every Vulkan 1.2 device has timeline semaphores.
         let raw = unsafe { context.create_semaphore(&info, None) }.during("vkCreateSemaphore")?;
-        Ok(Arc::new(Self { raw, seen: 0.into(), submitted: 0.into(), context: context.clone() }))
+        let seen_at = Instant::now().into();
+        Ok(Arc::new(Self {
+            raw,
+            seen: 0.into(),
+            seen_at,
+            submitted: 0.into(),
+            context: context.clone(),
+        }))
     }
 
     /// Permission to ask the driver, unless `value` has been seen.
@@ -69,8 +80,17 @@ impl Semaphore {
                 .context
                 .lose(error!(DEVICE_LOST, "the driver gave up the queued work")));
         }
-        self.seen.fetch_max(now, Ordering::Release);
+        if now > self.seen.load(Ordering::Relaxed) {
+            let mut seen_at = self.seen_at.lock();
+            *seen_at = Instant::now();
+            self.seen.fetch_max(now, Ordering::Release);
+        }
         Ok(now >= value)
+    }
+
+    /// A time by which all batches that are known to have finished had done so.
+    pub fn seen_at(&self) -> Instant {
+        *self.seen_at.lock()
     }
 
     /// Whether its batches have finished or are lost. If so, nobody asks the driver about them again.

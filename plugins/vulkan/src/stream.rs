@@ -21,7 +21,7 @@ use crate::module::VulkanKernel;
 use crate::recorder::Recorder;
 use crate::rows::RowKernel;
 use crate::semaphore::{Semaphore, VulkanMarker};
-use crate::{flusher, transfer};
+use crate::{flusher, pace, transfer};
 
 pub struct VulkanStream {
     shared: Arc<Shared>,
@@ -94,6 +94,10 @@ impl VulkanStream {
     ) -> Result<Option<Allocation>> {
         let (memory, described) = (&self.gpu.memory, kernel.described());
         bytes.clear();
+        // A kernel without push constants takes arguments of any size, and reads none.
+        if described.push.size == 0 {
+            return Ok(None);
+        }
         bytes.extend(launch.arguments);
         if !described.pointers.is_empty() && memory.has_aliases() {
             for &offset in &described.pointers {
@@ -132,6 +136,7 @@ impl Stream for VulkanStream {
         let kernel: &VulkanKernel =
             (kernel as &dyn Any).downcast_ref().expect("the kernel is this device's");
         let pipeline = kernel.pipeline(launch.group_size, launch.dynamic_shared)?;
+        let sort = kernel.sort_of(launch);
         let mut push = self.arguments.lock();
         let staged = self.marshal(kernel, launch, &mut push)?;
         let print_ring = kernel.described().push.print_ring;
@@ -143,7 +148,7 @@ impl Stream for VulkanStream {
                 let ring = recorder.prepare_to_print()? as u64;
                 push[offset..offset + 8].copy_from_slice(&ring.to_ne_bytes());
             }
-            let (batch, context) = (recorder.next()?, &self.gpu.context);
+            let (batch, context) = (recorder.next(sort)?, &self.gpu.context);
             let [x, y, z] = launch.groups;
             // SAFETY: the batch is recording, and the caller's promise covers the launch.
             unsafe {
@@ -175,8 +180,11 @@ impl Stream for VulkanStream {
         if unsafe { self.rows.try_run(self, copy.into()) }? {
             return Ok(());
         }
-        // SAFETY: the same.
-        self.record(|recorder| unsafe { transfer::copy(&self.gpu, recorder, copy) })
+        pace::pieces(copy.extent).try_for_each(|(row, column, extent)| {
+            let piece = copy.window(row, column, extent);
+            // SAFETY: the same.
+            self.record(|recorder| unsafe { transfer::copy(&self.gpu, recorder, &piece) })
+        })
     }
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
@@ -184,8 +192,11 @@ impl Stream for VulkanStream {
         if unsafe { self.rows.try_run(self, fill.into()) }? {
             return Ok(());
         }
-        // SAFETY: the same.
-        self.record(|recorder| unsafe { transfer::fill(&self.gpu, recorder, fill) })
+        pace::pieces(fill.extent).try_for_each(|(row, column, extent)| {
+            let piece = Fill { destination: fill.destination.at(row, column), extent, ..*fill };
+            // SAFETY: the same.
+            self.record(|recorder| unsafe { transfer::fill(&self.gpu, recorder, &piece) })
+        })
     }
 
     fn timeline(&self) -> Option<&dyn Timeline> {

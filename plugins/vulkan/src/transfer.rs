@@ -9,6 +9,7 @@ use offload_plugin_sdk::{Extent, Fill, Result, Space, Transfer};
 use crate::context::Context;
 use crate::device::Gpu;
 use crate::memory::Place;
+use crate::pace::Sort;
 use crate::recorder::{Batch, Recorder};
 
 pub const MAX_INLINE_UPLOAD: usize = 64 << 10;
@@ -31,7 +32,8 @@ pub unsafe fn copy(gpu: &Gpu, recorder: &mut Recorder, transfer: &Transfer) -> R
     let staged = staged.transpose()?;
     let from = gpu.memory.place(staged.as_ref().map_or(source.address, |staged| staged.address))?;
     let to = gpu.memory.place(destination.address)?;
-    let batch = recorder.next()?;
+    let batch =
+        recorder.next(Sort::of_transfer(Some(source.space), destination.space, transfer.extent))?;
     batch.kept.extend(staged.map(Arc::new));
     let rows = (0..height).map(|row| (row * source.pitch, row * destination.pitch, width));
     // SAFETY: the caller's promise.
@@ -70,7 +72,7 @@ pub unsafe fn fill(gpu: &Gpu, recorder: &mut Recorder, fill: &Fill<'_>) -> Resul
     let seed = seed.transpose()?.map(Arc::new);
     let from = seed.as_ref().map(|seed| gpu.memory.place(seed.address)).transpose()?;
 
-    let batch = recorder.next()?;
+    let batch = recorder.next(Sort::of_transfer(None, destination.space, fill.extent))?;
     batch.kept.extend(seed);
     for (start, words) in rows.clone().filter(|(_, words)| !words.is_empty()) {
         let word = u32::from_ne_bytes(std::array::from_fn(|at| {

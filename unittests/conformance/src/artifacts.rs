@@ -111,6 +111,7 @@ artifacts! {
     TEMPLATES = "kernels/dialect" "templates.cpp", Recipe::Dialect, Cxx;
     GLSL = "kernels/vulkan" "reverse.comp", Recipe::Shader(&[]);
     GLSL_FIXED = "kernels/vulkan" "reverse.comp", Recipe::Shader(&["FIXED=4"]);
+    LANE_COUNT = "kernels/vulkan" "lane_count.c", Recipe::Shader(&[]);
     LANGUAGE = "kernels/vulkan" "language.c", Recipe::Compared;
     SLANG = "kernels/vulkan" "look_up.slang", Recipe::Shader(&[]);
     LINKED = "kernels/linked" "helpers.c", Recipe::Linked(&[OBJECTS], &[]), Cxx, Constructors, Asserts;

@@ -85,6 +85,7 @@ unsafe extern "system" fn destroy_instance(
 
 /// What to hand out for a function that has been looked up.
 pub fn intercept(name: &CStr, real: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
+    let real = crate::watch::intercept(name, real);
     let (slot, stand_in) = match HOOKS.iter().find(|hook| hook.name == name) {
         Some(hook) => (&hook.real, hook.stand_in as *const ()),
         None if name == c"vkDestroyInstance" => (&DESTROY_INSTANCE, destroy_instance as *const ()),

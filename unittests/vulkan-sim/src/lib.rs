@@ -2,6 +2,7 @@
 
 mod failures;
 mod split;
+mod watch;
 
 use std::ffi::{CStr, OsStr, OsString};
 use std::io::ErrorKind;

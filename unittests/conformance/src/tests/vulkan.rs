@@ -1,10 +1,12 @@
 //! What only Vulkan has: the conventions for shader languages, C by way of Slang, and two addresses
 //! for host memory.
 
+mod drivers;
 mod failures;
 
 use std::collections::BTreeMap;
 
+use drivers::*;
 use failures::each_call_fails_in_turn;
 
 use crate::harness::rig;
@@ -27,6 +29,12 @@ pub const TESTS: &[Test] = tests![Device:
     batches_run_without_a_sync,
     devices_are_listed_only_where_needed: Alone,
     each_call_fails_in_turn: Alone,
+    only_launches_known_to_be_brief_share_a_submission: Alone,
+    lanes_are_fixed_where_a_kernel_can_tell: Alone,
+    hidden_gpus_are_not_listed: Alone,
+    threads_leave_signals_to_the_program: Alone,
+    debug_information_with_forward_references_loads,
+    image_too_large_for_the_memory_is_refused: Alone,
 ];
 
 fn c_means_the_same_as_on_the_cpu(d: &Device) {
