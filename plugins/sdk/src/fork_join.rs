@@ -40,6 +40,7 @@ struct State {
     offers: Vec<Offer>,
     last_id: u64,
     threads: Vec<JoinHandle<()>>,
+    working_helpers: usize,
     sleeping_helpers: usize,
     sleeping_callers: usize,
     closing: bool,
@@ -132,9 +133,13 @@ impl Shared {
         self.newest.store(state.offers.last().map_or(0, |offer| offer.id), Ordering::Relaxed);
     }
 
-    /// Wakes or starts up to two helpers. Each that finds work does the same.
+    /// Wakes or starts up to two helpers, unless enough are looking for work already. Each that finds
+    /// work does the same.
     fn recruit(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        let wanted = state.offers.first().map_or(0, |offer| offer.vacancies.min(2));
+        let looking =
+            state.threads.len().saturating_sub(state.working_helpers + state.sleeping_helpers);
+        let vacancies = state.offers.iter().map(|offer| offer.vacancies).sum::<usize>();
+        let wanted = vacancies.saturating_sub(looking).min(2);
         let woken = wanted.min(state.sleeping_helpers);
         for _ in woken..wanted {
             if state.threads.len() + 1 < self.cores {
@@ -174,11 +179,13 @@ impl Shared {
                 self.unlist(&mut state, id);
             }
             job.helping.fetch_add(1, Ordering::Relaxed);
+            state.working_helpers += 1;
             self.recruit(state);
             (job.task)(seat);
             // The task returns only when nothing is left to claim.
             let mut state = lock(&self.state);
             self.unlist(&mut state, id);
+            state.working_helpers -= 1;
             if job.helping.fetch_sub(1, Ordering::Release) == 1 && state.sleeping_callers > 0 {
                 self.finished.notify_all();
             }

@@ -6,7 +6,7 @@ use offload_abi::{EventFlags, EventHandle, EventInfo, QueueHandle};
 use offload_plugin_sdk::Result;
 use smallvec::SmallVec;
 
-use super::lifecycle::{call, call_and_tidy, query};
+use super::lifecycle::{call, call_and_tidy, query, read};
 use super::queue::QUEUES;
 use crate::base::handle::{Kind, Table};
 use crate::base::value::{Value, unknown_enumerator};
@@ -30,7 +30,7 @@ pub fn create_event_with_flags(handle: QueueHandle, flags: EventFlags) -> Result
 }
 
 pub fn destroy_event(event: EventHandle) -> Result<()> {
-    query(|_| EVENTS.remove(event.0).map(drop))
+    read(|_| EVENTS.remove(event.0).map(drop))
 }
 
 pub fn sync_event(event: EventHandle) -> Result<()> {

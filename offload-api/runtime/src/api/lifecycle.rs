@@ -59,7 +59,11 @@ impl Drop for InUse {
 /// Lends the runtime to a call.
 #[inline]
 pub(super) fn call<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
-    query(|runtime| callback::ensure_not_held().and_then(|()| work(runtime)))
+    let counted = callback::Call::begin();
+    if counted.is_some() {
+        callback::ensure_not_held()?;
+    }
+    read(work)
 }
 
 /// The same for a call that a held callback may make, since it gives no driver work and takes no
@@ -67,6 +71,12 @@ pub(super) fn call<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
 #[inline]
 pub(super) fn query<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
     let _counted = callback::Call::begin();
+    read(work)
+}
+
+/// The same for a call that has nothing to do with drivers.
+#[inline]
+pub(super) fn read<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
     hazard::announce(Use::Runtime, IN_CALL, || {
         // SAFETY: it was there after the announcement, so a shutdown waits for this call.
         work(unsafe { RUNTIME.load(Ordering::SeqCst).as_ref() }.ok_or_else(not_initialized)?)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use offload_abi::{AllocType, DeviceHandle, MemInfo, MemMigrationFlag, QueueHandle};
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, error};
 
-use super::lifecycle::{call, query, release};
+use super::lifecycle::{call, read, release};
 use super::queue::{self, QUEUES};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::device::ALIGNMENT;
@@ -67,7 +67,7 @@ pub fn mem_trim(device: DeviceHandle) -> Result<()> {
 
 #[inline]
 pub fn get_mem_info(address: Address, property: MemInfo) -> Result<Value> {
-    query(|runtime| {
+    read(|runtime| {
         let answer = runtime.memory.read_allocation(address, |range, owner| match property {
             MemInfo::DEVICE => Ok(owner.place().0.handle.0.into()),
             MemInfo::BASE => Ok(range.start.into()),

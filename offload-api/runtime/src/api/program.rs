@@ -7,7 +7,7 @@ use std::sync::Arc;
 use offload_abi::{DeviceHandle, ProgramHandle, SymbolHandle, SymbolInfo, SymbolKind};
 use offload_plugin_sdk::{Parameter, Result, error};
 
-use super::lifecycle::{call, query, release};
+use super::lifecycle::{call, query, read, release};
 use crate::base::handle::{self, Kind, Table};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::program::{self, Index, Program, Symbol, check_kind};
@@ -98,7 +98,7 @@ pub fn iterate_symbols(
 }
 
 pub fn get_symbol_info(symbol: SymbolHandle, property: SymbolInfo) -> Result<Value> {
-    query(|_| with_symbol(symbol, |_, symbol| describe(symbol, property)))
+    read(|_| with_symbol(symbol, |_, symbol| describe(symbol, property)))
 }
 
 fn describe(symbol: &Symbol, property: SymbolInfo) -> Result<Value> {

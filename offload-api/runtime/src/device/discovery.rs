@@ -12,11 +12,12 @@ use offload_abi::{DeviceHandle, DeviceType, PlatformHandle};
 use offload_plugin_sdk::{PlatformInfo, Plugin, Result, error};
 
 use super::placeholder::Placeholder;
-use super::{AddressMap, Device, Pool};
+use super::{AddressMap, Device, Pinning, Pool};
 use crate::base::handle::{Generation, Kind};
 
 pub struct Devices {
     pub map: Arc<AddressMap>,
+    pinning: Arc<Pinning>,
     has_spare: Arc<AtomicBool>,
     generation: Generation,
     listed: boxcar::Vec<Arc<Device>>,
@@ -50,8 +51,8 @@ impl Source {
 impl Devices {
     pub fn new(mut sources: Vec<Source>) -> Self {
         sources.push(Source::new(String::new(), Box::new(Placeholder), Selection::Default));
-        let (map, has_spare, listed) = Default::default();
-        Self { map, has_spare, generation: Generation::next(), listed, sources }
+        let (map, pinning, has_spare, listed) = Default::default();
+        Self { map, pinning, has_spare, generation: Generation::next(), listed, sources }
     }
 
     #[inline]
@@ -113,6 +114,7 @@ impl Devices {
                     pool: Pool::new(&info),
                     info,
                     map: self.map.clone(),
+                    pinning: self.pinning.clone(),
                     admission: Default::default(),
                     idle_streams: Default::default(),
                     unused_modules: Default::default(),

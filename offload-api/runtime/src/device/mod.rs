@@ -7,6 +7,7 @@
 mod discovery;
 mod kernel;
 pub mod map;
+mod pinning;
 mod placeholder;
 mod pool;
 
@@ -24,6 +25,7 @@ pub use pool::{ALIGNMENT, Block, Keep};
 
 use crate::base::lock::{ADMISSION, Mutex, ReadGuard, RwLock};
 use map::AddressMap;
+use pinning::Pinning;
 use pool::Pool;
 
 /// While it lives, nobody takes the device for idle.
@@ -42,6 +44,8 @@ pub struct Device {
     pub info: DeviceInfo,
     /// All devices of a runtime share it.
     pub map: Arc<AddressMap>,
+    /// Likewise.
+    pub pinning: Arc<Pinning>,
     pub pool: Pool,
     /// Whoever writes it keeps new work away from the driver.
     pub admission: RwLock<(), ADMISSION>,

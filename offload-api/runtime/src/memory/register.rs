@@ -52,17 +52,12 @@ struct Table {
 
 pub struct Registry {
     table: RwLock<Table, OUTER>,
-    /// Spares most programs the lock.
-    was_ever_used: AtomicBool,
 }
 
 impl Registry {
     pub fn new(devices: Arc<Devices>) -> Self {
         let (registrations, pins) = (Ranges(BTreeMap::new()), Ranges(BTreeMap::new()));
-        Self {
-            table: RwLock::new(Table { registrations, pins, devices }),
-            was_ever_used: false.into(),
-        }
+        Self { table: RwLock::new(Table { registrations, pins, devices }) }
     }
 
     /// # Safety
@@ -77,9 +72,9 @@ impl Registry {
         let access = Access::new("Ptr", address, size, Extent { width: size, height: 1 })?;
         let range = access.range();
         let mut memory = access.in_own_memory(&device.map)?;
+        device.pinning.begin();
 
         let mut table = self.table.write();
-        self.was_ever_used.store(true, Ordering::Release);
         let owner = device.handle.0;
         let overlapped = table.registrations.overlapping(owner, &range).next();
         if let Some(registered) = overlapped.map(|(registered, _)| registered) {
@@ -168,7 +163,7 @@ impl Registry {
         let found = access.in_foreign_memory(devices, asked);
         let is_certain =
             matches!(&found, Ok(it) if it.as_ref().is_none_or(|it| it.kind != MemoryKind::Pinned));
-        if is_certain || !self.was_ever_used.load(Ordering::Acquire) {
+        if is_certain || !asked.pinning.has_begun() {
             return found;
         }
         let table = self.table.read();
@@ -181,7 +176,7 @@ impl Registry {
     /// The pins of a device and its peers that overlap `range`, in order.
     #[inline]
     pub fn pins_in(&self, device: &Device, range: &Range<Address>) -> Vec<Arc<Pin>> {
-        if !self.was_ever_used.load(Ordering::Acquire) {
+        if !device.pinning.has_begun() {
             return Vec::new();
         }
         let table = self.table.read();

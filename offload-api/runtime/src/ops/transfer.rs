@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use offload_plugin_sdk::Result;
-use smallvec::SmallVec;
 
 use super::end::End;
 use super::route::{Carrier, Path, Route, Side, route};
@@ -37,9 +36,7 @@ pub fn enqueue(queue: &Arc<Queue>, to_end: &End, from_end: &End) -> Result<Optio
         Path::CallerIfIdle | Path::Stream if waits => queue.defer(Command::Copy(to, from), true)?,
         Path::CallerIfIdle | Path::Stream => queue.enqueue(Command::Copy(to, from))?,
         Path::Inline => {
-            // Another thread may register the source just now, and the driver would then read late.
-            let bytes = packed_from.read(SmallVec::<[u8; 256]>::from_slice);
-            queue.enqueue(Command::Upload(packed_to, bytes[..].into()))?
+            packed_from.read(|bytes| queue.enqueue(Command::Upload(packed_to, bytes.into())))?
         }
         Path::StagedUpload => {
             return staging::upload(queue, packed_to, packed_from, waits).map(|()| None);

@@ -84,12 +84,9 @@ impl Command<'_> {
                 launch.submit(stream, kernel.info.logs_asserts.then(sink))
             }
             Self::Copy(to, from) => copy(queue, *to, *from),
-            Self::Upload(to, bytes) => {
-                assert_eq!(bytes.len(), to.extent().bytes());
-                // SAFETY: the bytes are there, and a stream consumes a pageable source at once.
-                let from =
-                    unsafe { Rows::packed(bytes.as_ptr() as _, Space::Pageable, to.extent()) };
-                copy(queue, *to, from)
+            Self::Upload(to, Cow::Owned(bytes)) => upload(queue, *to, bytes),
+            Self::Upload(to, Cow::Borrowed(bytes)) => {
+                queue.device.pinning.as_pageable(bytes, |bytes| upload(queue, *to, bytes))
             }
             // SAFETY: rows are valid until their work has finished.
             Self::Fill(to, pattern) => unsafe {
@@ -108,6 +105,13 @@ impl Command<'_> {
             Self::WaitFor(marker) => stream.timeline().map_or(Ok(()), |line| line.wait_for(marker)),
         }
     }
+}
+
+#[inline]
+fn upload(queue: &Queue, to: Rows, bytes: &[u8]) -> Result<()> {
+    assert_eq!(bytes.len(), to.extent().bytes());
+    // SAFETY: the bytes are there, and a stream consumes a pageable source at once.
+    copy(queue, to, unsafe { Rows::packed(bytes.as_ptr() as _, Space::Pageable, to.extent()) })
 }
 
 #[inline]

@@ -17,12 +17,14 @@ pub enum Use {
     Slot,
     /// Of the runtime, for a whole call. It may nest, with the same name.
     Runtime,
+    /// Of pageable memory that a driver is reading. It never nests.
+    Pageable,
 }
 
 /// On a cache line of its own, and of the prefetcher's pair of them.
 #[repr(align(128))]
 struct Record {
-    announced: [AtomicUsize; 2],
+    announced: [AtomicUsize; 3],
     taken: AtomicBool,
 }
 
