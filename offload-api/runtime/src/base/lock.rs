@@ -12,6 +12,7 @@ pub const LIFECYCLE: u8 = 0;
 pub const OUTER: u8 = 1;
 /// A device's admission of new work.
 pub const ADMISSION: u8 = 2;
+/// The retired items, and a pool's blocks that are off its shelves.
 pub const RETIRED: u8 = 3;
 pub const BUSY: u8 = 4;
 pub const BACKLOG: u8 = 5;

@@ -6,7 +6,7 @@
 //! under any lock; the layers above decide when to give memory back.
 //!
 //! # Threading
-//! The pool's locks are leaves.
+//! The shelves' locks are leaves. `moving` is held across driver calls.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use offload_plugin_sdk::{Address, DeviceInfo, MemoryKind, Result, system};
 
 use super::Device;
-use crate::base::lock::Mutex;
+use crate::base::lock::{Mutex, RETIRED};
 
 /// What every block's address and size are a multiple of.
 pub const ALIGNMENT: usize = 256;
@@ -35,6 +35,8 @@ const KINDS: [MemoryKind; 3] = [MemoryKind::Device, MemoryKind::Pinned, MemoryKi
 
 pub struct Pool {
     stocks: [Stock; KINDS.len()],
+    /// Held while blocks are off the shelves, for a fence or on their way to the driver.
+    moving: Mutex<(), RETIRED>,
     /// Blocks have their exact size and are never reused, so that tools see a kernel's mistakes.
     is_off: bool,
 }
@@ -162,7 +164,7 @@ impl Pool {
             Stock { budget, retired: AtomicUsize::new(0), shelves: Mutex::default() }
         });
         let is_unwanted = std::env::var_os("OFFLOAD_POOL").is_some_and(|value| value == "0");
-        Self { stocks, is_off: is_unwanted || info.traits.checks_memory }
+        Self { stocks, moving: Mutex::default(), is_off: is_unwanted || info.traits.checks_memory }
     }
 
     pub fn freed(&self, kind: MemoryKind) -> Freed {
@@ -202,9 +204,15 @@ impl Pool {
         })
     }
 
+    /// Whether the driver has all its memory back. It waits for blocks that are on their way.
+    pub fn is_empty(&self) -> bool {
+        let _moving = self.moving.lock();
+        !self.exceeds(Keep::Nothing)
+    }
+
     /// Waits for all streams of the device, which makes the unfenced blocks ready.
     pub fn fence(&self, device: &Device, kind: MemoryKind) -> Result<()> {
-        let shelves = &self.of(kind).shelves;
+        let (_moving, shelves) = (self.moving.lock(), &self.of(kind).shelves);
         // Blocks that come during the wait are not covered by it.
         let covered = std::mem::take(&mut shelves.lock().unfenced);
         let wait = || device.call(|driver| driver.wait_for_all_streams());
@@ -218,6 +226,7 @@ impl Pool {
     /// Gives blocks back to the driver. The largest go first, which takes the fewest calls.
     pub fn shrink(&self, device: &Device, keep: Keep) {
         let Some(driver) = device.opened() else { return };
+        let _moving = self.moving.lock();
         for (kind, stock) in KINDS.into_iter().zip(&self.stocks) {
             let (mut shelves, mut doomed) = (stock.shelves.lock(), Vec::new());
             let mut excess = shelves.bytes().saturating_sub(self.limit(stock, keep));

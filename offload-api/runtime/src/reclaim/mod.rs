@@ -182,7 +182,7 @@ impl Reclaimer {
     }
 
     fn release_all(&self, chosen: impl Fn(&Device) -> bool) -> bool {
-        let has_unused = |it: &Device| it.has_unused_modules() || it.pool.exceeds(Keep::Nothing);
+        let has_unused = |it: &Device| it.has_unused_modules() || !it.pool.is_empty();
         let devices = self.devices.all().filter(|device| chosen(device) && has_unused(device));
         let failed =
             devices.filter(|it| self.while_idle(it, FOREVER, || it.release_unused()).is_none());

@@ -10,7 +10,8 @@
 //! the work that the queue already had, which cannot name it.
 //!
 //! # Threading
-//! Items are dropped outside the lock. Nothing here may be called with a queue's lock held.
+//! Items are dropped under the lock, so whoever finds one gone from here finds it in its pool.
+//! Dropping one calls no driver. Nothing here may be called with a queue's lock held.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -85,14 +86,14 @@ impl Retired {
         if !self.has_any() {
             return;
         }
-        let (mut passed, mut finished) = (Vec::new(), Vec::new());
+        let mut passed = Vec::new();
         let mut collect = |batches: &mut VecDeque<Batch>| {
             while let Some(oldest) = batches.front_mut() {
                 passed.extend(std::iter::from_fn(|| oldest.awaited.pop_if(|it| it.is_over())));
                 if !oldest.awaited.is_empty() {
                     break;
                 }
-                finished.extend(batches.pop_front());
+                batches.pop_front();
             }
         };
         let mut batches = self.batches.lock();

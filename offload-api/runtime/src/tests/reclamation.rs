@@ -25,7 +25,7 @@ fn a_freed_block_waits_for_the_earlier_work_of_every_queue() {
         assert_ne!(it.allocate(SIZE), block);
         it.driver.finish(3);
         it.sync(&second).unwrap();
-        assert_eq!(it.allocate(SIZE), block);
+        eventually(|| it.allocate(SIZE) == block);
     });
 }
 

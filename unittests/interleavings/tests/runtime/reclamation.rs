@@ -18,6 +18,7 @@ pub fn all() -> Vec<Trial> {
         giving_memory_back_never_holds_up_a_kernel_that_waits_for_the_host,
         unused_memory_is_given_back_without_a_call,
         a_blocked_callback_stops_no_allocation_and_loses_no_block,
+        memory_that_another_thread_is_giving_back_is_not_exhausted,
         a_module_outlives_its_launches,
         a_copy_that_races_with_a_free_is_refused_or_outlived,
         a_copy_that_races_with_an_unregistration_is_consumed_or_awaited,
@@ -109,6 +110,20 @@ fn a_blocked_callback_stops_no_allocation_and_loses_no_block() -> Outcome {
         thread::scope(|scope| {
             scope.spawn(churn);
             churn();
+        });
+    })
+}
+
+/// The other thread takes the block out of its batch, and then out of the pool.
+fn memory_that_another_thread_is_giving_back_is_not_exhausted() -> Outcome {
+    on(MODELS, 450, |it| {
+        let (queue, block) = (it.queue(), it.allocate(MEMORY / 4 * 3));
+        it.launch_using(&queue, 1, block);
+        it.free(block);
+        it.driver.finish(1);
+        thread::scope(|scope| {
+            scope.spawn(|| it.sync(&queue).unwrap());
+            it.allocate(MEMORY / 2);
         });
     })
 }
