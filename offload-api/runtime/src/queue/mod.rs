@@ -64,8 +64,6 @@ pub struct Queue {
     completed: AtomicU64,
     /// The last *blocker*: work that is a callback, or may have to wait for one.
     last_blocker: AtomicU64,
-    /// The host steps up to here can finish while a stream is held; see [`needs`].
-    detached: AtomicU64,
     backlog: Mutex<backlog::Backlog, BACKLOG>,
     held: Mutex<shared::Held, QUEUE_STATE>,
     progress: Mutex<progress::Progress, QUEUE_STATE>,
@@ -95,7 +93,6 @@ impl Queue {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             last_blocker: AtomicU64::new(0),
-            detached: AtomicU64::new(0),
             backlog: Mutex::default(),
             held: Mutex::default(),
             progress: Mutex::default(),

@@ -36,6 +36,10 @@ pub(super) struct Held {
     holds: VecDeque<(Ticket, Box<dyn Hold>)>,
     /// Added since the stream was last found without a hold.
     commands: usize,
+    /// The last held step that is a copy or a wait, and so may need another plugin's driver.
+    last_dependent: Ticket,
+    /// A peer group, and the ticket up to which the host steps do not need its driver.
+    detached: (usize, Ticket),
 }
 
 impl Queue {
@@ -72,17 +76,30 @@ impl Queue {
     /// Lets the work up to `last` finish without new calls to `holder`'s driver.
     pub(super) fn detach_from(self: &Arc<Self>, holder: &Device, last: Ticket) -> Result<()> {
         let is_submitted = self.submitted.load(Ordering::Acquire) >= last;
-        if is_submitted { Ok(()) } else { self.lock_detached(holder, last).map(drop) }
+        if !is_submitted {
+            self.lock_detached(holder, last)?;
+        }
+        // Another plugin's held steps are independent of its own driver only, and any of its streams
+        // may wait for them.
+        let is_dependent =
+            |queue: &Arc<Self>| !queue.has_completed(queue.held.lock().last_dependent);
+        let peers = || self.scheduler.busy.queues(|other| self.device.reaches(other));
+        let may_need_holder = holder.traits().releases_wait_for_device
+            && !self.device.reaches(holder)
+            && peers().iter().any(is_dependent);
+        if may_need_holder { self.wait(last) } else { Ok(()) }
     }
 
     /// A queue of that driver also submits the work. Otherwise a hold would wait for work that is
     /// submitted after it, which the driver may put behind it in the same hardware queue.
     fn lock_detached(self: &Arc<Self>, holder: &Device, last: Ticket) -> Result<Locked<'_>> {
         let submits = self.device.reaches(holder) && !self.is_synchronous();
+        let (group, known) = self.held.lock().detached;
+        let mut detached = if group == holder.peer_group() { known } else { 0 };
         loop {
             let mut locked = self.lock();
             let too_early = locked.backlog.before_last(MAX_HELD_STEPS, last).filter(|_| submits);
-            let next = locked.backlog.host_step_after(self.detached.load(Ordering::Acquire));
+            let next = locked.backlog.host_step_after(detached);
             let next = next.filter(|step| step.0 <= last).map(|(at, needs)| (at, needs.clone()));
             match (too_early, next) {
                 (Some(ticket), _) => {
@@ -94,7 +111,8 @@ impl Queue {
                     if !needs.detach_from(holder)? {
                         self.wait(ticket)?;
                     }
-                    self.detached.fetch_max(ticket, Ordering::Release);
+                    detached = ticket;
+                    self.held.lock().detached = (holder.peer_group(), detached);
                 }
                 (None, None) if submits => {
                     self.submit_behind_holds(&mut locked.backlog, last);
@@ -213,6 +231,9 @@ impl Queue {
                 .run(move || queue.run_held())
                 .inspect_err(|_| drop(held.holds.pop_back()))?;
             held.has_runner = true;
+        }
+        if matches!(needs, Needs::Point(_) | Needs::Device(_)) {
+            held.last_dependent = ticket;
         }
         held.steps.push_back((ticket, task, needs, Origin::current()));
         Ok(())

@@ -18,6 +18,7 @@ pub fn all() -> Vec<Trial> {
         a_held_callback_never_enters_a_driver_that_waits_for_it,
         a_callback_is_held_through_an_event_too,
         a_call_that_is_under_way_ends_although_its_callback_comes_to_be_held,
+        a_stream_is_not_held_for_another_plugins_hold_that_needs_its_driver,
         a_queue_is_destroyed_as_its_stream_is_asked_for,
         a_shutdown_outlasts_the_calls_under_way,
     ]
@@ -129,6 +130,22 @@ fn a_call_that_is_under_way_ends_although_its_callback_comes_to_be_held() -> Out
         api::launch_host_function(queue, trim).unwrap();
         native_stream(queue).unwrap();
         api::sync_queue(queue).unwrap();
+    })
+}
+
+/// The other plugin's stream is held for a copy that calls the first driver.
+fn a_stream_is_not_held_for_another_plugins_hold_that_needs_its_driver() -> Outcome {
+    explore(90, || {
+        with_library([Model::Cuda, Model::Timeline], |[(driver, device), (_, other)]| {
+            let [queue, source] = [device, other].map(|it| api::create_queue(it).unwrap());
+            let [from, to] = [device, other].map(|it| api::mem_alloc(it, AllocType::DEVICE, 8));
+            [queue, source].into_iter().for_each(|queue| native_stream(queue).unwrap());
+            // SAFETY: both are allocations.
+            unsafe { api::memcpy(Some(source), to.unwrap(), other, from.unwrap(), device, 8) }
+                .unwrap();
+            api::wait_events(queue, &[api::create_event(source).unwrap()]).unwrap();
+            driver.stall().unwrap();
+        });
     })
 }
 

@@ -204,8 +204,7 @@ impl Caller {
                     self.assert_finished(at);
                 }
             }),
-            // Of the built-in plugins, only one has native streams.
-            Call::Share if at == 2 => Ok(()),
+            Call::Share if driver.model == Model::Synchronous => Ok(()),
             Call::Share => native_stream(queue),
             Call::UseAndFree(size) => {
                 let block = api::mem_alloc(device, AllocType::DEVICE, size)?;
