@@ -1,14 +1,8 @@
-//! LLVM's libraries leave NVIDIA's driver in a state that their clients rely on: a context is
-//! current, and static destructors can still use it. The drop-ins arrange the same with this crate.
-//! liboffload itself does neither.
-
-mod exit;
-mod objects;
+//! LLVM's libraries leave a device's CUDA context current, and their clients rely on that. The
+//! drop-ins do the same with this crate; liboffload itself does not.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::OnceLock;
-
-pub use exit::outlast_static_destructors;
 
 struct Driver {
     get_current: unsafe extern "C" fn(*mut usize) -> c_int,

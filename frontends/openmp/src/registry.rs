@@ -1,7 +1,7 @@
 //! The executables and libraries that have registered, and the devices that can run their images.
 //!
 //! # Threading
-//! Registration runs under the dynamic loader's lock, so it starts no driver, and `LIBRARIES` is
+//! Registration runs under the dynamic loader's lock, so it only takes notes, and `LIBRARIES` is
 //! never held across another call. Devices are found, and images loaded, when first needed:
 //! whoever sees that the generation has moved catches up.
 
@@ -90,23 +90,8 @@ pub fn register<E: RawEntry>(descriptor: &'static Descriptor<E>) {
         };
         list.push(Symbol { host, size, name: name.into() });
     }
-    if descriptor.images().any(is_for_nvidia) {
-        offload_cuda_driver::outlast_static_destructors(library.descriptor);
-    }
     LIBRARIES.lock().push(Arc::new(library));
     GENERATION.fetch_add(1, Ordering::Release);
-}
-
-/// Told without liboffload, which is not started yet. Either the image is a cubin, or its target
-/// stands near its start: in a container's label, or at the head of PTX.
-fn is_for_nvidia(image: &[u8]) -> bool {
-    const EM_CUDA: [u8; 2] = 190_u16.to_le_bytes();
-    let head = &image[..image.len().min(1024)];
-    let names = |text: &[u8]| head.windows(text.len()).any(|window| window == text);
-    match head.starts_with(b"\x7fELF") {
-        true => head.get(18..20) == Some(&EM_CUDA),
-        false => names(b"nvptx64") || names(b".target sm_"),
-    }
 }
 
 /// `__tgt_unregister_lib`

@@ -22,8 +22,8 @@ thread_local! {
 }
 
 /// LLVM's `olInit` starts the driver, so destructors of objects that are made later can use it.
-pub fn prepare_for_exit() {
-    cuda::outlast_static_destructors(0);
+pub fn start_first_driver() {
+    runtime::iterate_devices(|_| false);
 }
 
 /// For a thread that lists the devices and has no context yet.

@@ -134,27 +134,3 @@ CASE(dependences) {
   CHECK(x, 12345);
   CHECK(IS_MAPPED(&x), 0);
 }
-
-// It is constructed before any driver starts.
-static struct Container {
-  int values[4] = {};
-  bool is_mapped = false;
-  ~Container() {
-    if (!is_mapped)
-      return;
-    int *kept = values;
-#pragma omp target
-    kept[3] += 2;
-#pragma omp target exit data map(from : kept[ : 4])
-    if (kept[3] != 42)
-      _exit(1);
-  }
-} container;
-
-CASE(static_destructors_use_the_device) {
-  int *kept = container.values;
-#pragma omp target enter data map(to : kept[ : 4])
-#pragma omp target
-  kept[3] = 40;
-  container.is_mapped = true;
-}
