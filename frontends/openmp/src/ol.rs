@@ -95,6 +95,10 @@ impl Device {
         query!(olGetDeviceInfo(self.0, property))
     }
 
+    pub fn timer_hertz(self) -> Result<u64> {
+        query!(olGetDeviceInfo(self.0, DeviceInfo::TIMER_FREQUENCY))
+    }
+
     pub fn native(self, property: DeviceInfo) -> Result<Address> {
         query!(olGetDeviceInfo(self.0, property))
     }

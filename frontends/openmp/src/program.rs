@@ -91,7 +91,7 @@ impl Program {
             device_count: registry::devices().count() as u32,
             device_number: device.number as u32,
             dynamic_shared: 0,
-            clock_hertz: if is_nvidia { 1_000_000_000 } else { 100_000_000 },
+            clock_hertz: device.handle.timer_hertz()?,
             indirect_functions: 0,
             indirect_function_count: functions.len() as u64,
             resident_warps: u64::from(device.compute_units) * MAX_WARPS_PER_UNIT,

@@ -305,6 +305,9 @@ typedef enum ol_device_info_t {
   OL_DEVICE_INFO_NATIVE_HANDLE = 0x1003,
   /// [void *] The driver's context; on CUDA the primary CUcontext. UNSUPPORTED where there is none.
   OL_DEVICE_INFO_NATIVE_CONTEXT = 0x1004,
+  /// [uint64_t] The ticks per second of the steady counter that kernels can read: %globaltimer on
+  /// NVIDIA GPUs, and the real-time counter on AMD GPUs. 0 where there is none.
+  OL_DEVICE_INFO_TIMER_FREQUENCY = 0x1005,
   OL_DEVICE_INFO_LAST = 29,
   OL_DEVICE_INFO_FORCE_UINT32 = 0x7fffffff
 } ol_device_info_t;

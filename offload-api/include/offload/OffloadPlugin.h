@@ -160,6 +160,8 @@ typedef struct ol_plugin_device_info_t {
   /// wait_for_all_streams before it reuses a freed block, and free has to wait for those streams by
   /// itself.
   bool has_foreign_streams;
+  /// The rate of the steady counter that kernels can read, or 0 if there is none.
+  uint64_t timer_hertz;
 } ol_plugin_device_info_t;
 
 /// Memory that the runtime did not allocate but the driver knows.

@@ -191,6 +191,10 @@ fn describe(agent: Agent, target: &TargetId, device_pool: Pool) -> Result<Device
         lanes: number(HSA_AGENT_INFO_WAVEFRONT_SIZE)?,
         clock_mhz: number(HSA_AMD_AGENT_INFO_MAX_CLOCK_FREQUENCY)?,
         memory_clock_mhz: number(HSA_AMD_AGENT_INFO_MEMORY_MAX_FREQUENCY)?,
+        // An old ROCr cannot tell. Most GPUs count at this rate.
+        timer_hertz: agent
+            .info(HSA_AMD_AGENT_INFO_TIMESTAMP_FREQUENCY)
+            .map_or(100_000_000, |answer| answer.number()),
         max_allocation: device_pool.info(HSA_AMD_MEMORY_POOL_INFO_ALLOC_MAX_SIZE)?,
         global_memory: device_pool.info(HSA_AMD_MEMORY_POOL_INFO_SIZE)?,
         shared_memory: shared_pool

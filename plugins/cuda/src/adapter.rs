@@ -95,6 +95,8 @@ fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
         lanes: get(attribute::WARP_SIZE)?,
         clock_mhz: get(attribute::CLOCK_RATE)? / 1000,
         memory_clock_mhz: get(attribute::MEMORY_CLOCK_RATE)? / 1000,
+        // %globaltimer counts nanoseconds.
+        timer_hertz: 1_000_000_000,
         max_allocation: memory as u64,
         global_memory: memory as u64,
         shared_memory: default_shared.into(),

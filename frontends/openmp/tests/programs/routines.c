@@ -118,6 +118,23 @@ CASE(interop) {
   CHECK(object, omp_interop_none);
 }
 
+static double device_time(void) {
+  double time;
+#pragma omp target map(from : time)
+  time = omp_get_wtime();
+  return time;
+}
+
+// However long the regions take, the host's readings enclose the device's.
+CASE(timers_agree) {
+  device_time();
+  double before_first = omp_get_wtime(), first = device_time(), after_first = omp_get_wtime();
+  usleep(50000);
+  double before_last = omp_get_wtime(), last = device_time(), after_last = omp_get_wtime();
+  CHECK(last - first > 0.9 * (before_last - after_first), 1);
+  CHECK(last - first < 1.1 * (after_last - before_first), 1);
+}
+
 CASE(cuda_context_is_left_current) {
   int (*device_of_context)(int *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetDevice");
   for (int device = omp_get_num_devices() - 1; device >= 0; device--) {

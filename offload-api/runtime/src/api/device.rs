@@ -123,6 +123,7 @@ fn describe(device: &Device, property: DeviceInfo) -> Result<Value> {
         DeviceInfo::NATIVE_VECTOR_WIDTH_HALF => info.vector_widths.half.into(),
         DeviceInfo::NUM_LANES => info.lanes.into(),
         DeviceInfo::COOPERATIVE_LAUNCH_SUPPORT => info.cooperative_launch.into(),
+        DeviceInfo::TIMER_FREQUENCY => info.timer_hertz.into(),
         DeviceInfo::TARGET => info.target.as_str().into(),
         DeviceInfo::NATIVE_HANDLE => native(info.native_handle)?,
         DeviceInfo::NATIVE_CONTEXT => {

@@ -28,7 +28,8 @@ use self::sdma::SdmaQueue;
 use crate::kfd::{Buffer, Events, View};
 use crate::topology::GpuNode;
 
-pub const CLOCK_HERTZ: u64 = 100_000_000;
+/// That of an MI250. A real gfx1100 has 100 MHz, which would hide code that assumes that rate.
+pub const CLOCK_HERTZ: u64 = 25_000_000;
 
 /// Rounds without work in which the thread only yields, since more work is likely to follow.
 const EAGER_ROUNDS: u32 = 16;
