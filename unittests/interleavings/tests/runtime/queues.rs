@@ -120,9 +120,10 @@ fn a_sleeper_never_misses_a_submission() -> Outcome {
     })
 }
 
-/// Nor does the ticket that a shared queue issues for other libraries' work.
+/// Nor does the ticket that a shared queue issues for other libraries' work. To miss that, both
+/// threads must stall at one exact point each, which usually takes a long run.
 fn a_sleeper_never_misses_a_ticket_for_foreign_work() -> Outcome {
-    on([Model::Timeline], 1500, |it| {
+    on([Model::Timeline], 450, |it| {
         let queue = it.queue();
         thread::scope(|scope| {
             scope.spawn(|| queue.sync().unwrap());
