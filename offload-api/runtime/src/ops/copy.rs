@@ -70,6 +70,10 @@ pub unsafe fn check<'a>(
 impl Copy<'_> {
     #[inline]
     pub(super) fn enqueue(&self, queue: &Arc<Queue>, memory: &Memory) -> Result<()> {
+        if self.parts.len() > 1 {
+            // A refused copy must leave none of its parts behind.
+            self.parts.iter().try_for_each(|[to, from]| transfer::check(queue, to, from))?;
+        }
         let pageable = self.parts.iter().map(|[_, from]| from).filter(|it| it.is_pageable());
         if !queue.is_private() {
             pageable.clone().try_for_each(|from| memory.arrivals.wait_for(from.rows))?;

@@ -2,12 +2,33 @@
 
 use std::sync::Arc;
 
-use offload_plugin_sdk::Result;
+use offload_plugin_sdk::{Extent, Result};
 
 use super::end::End;
 use super::route::{Carrier, Path, Route, Side, route};
 use super::staging::{self, Snapshot};
 use crate::queue::{Command, Deferral, Needs, Point, Queue, Scheduler, Ticket};
+
+/// Refuses what [`enqueue`] would refuse as the queue is now.
+pub fn check(queue: &Queue, to: &End, from: &End) -> Result<()> {
+    let [(to_side, to), (from_side, from)] = [to, from].map(|end| end.seen_from(&queue.device));
+    open_route(queue, [to_side, from_side], to.paired_with(from)[0].extent()).map(drop)
+}
+
+#[inline]
+fn open_route(queue: &Queue, [to, from]: [Side; 2], extent: Extent) -> Result<Route> {
+    let (traits, is_private) = (queue.device.traits(), queue.is_private());
+    let carrier = Carrier { traits, is_synchronous: queue.is_synchronous(), is_private };
+    let route = route(to, from, extent, carrier);
+    queue.device.ensure_alive()?;
+    if route.path != Path::Stream {
+        queue.ensure_not_captured("make a copy that the host has a part in")?;
+    }
+    if route.waits {
+        queue.ensure_later_work_waitable()?;
+    }
+    Ok(route)
+}
 
 /// Enqueues a copy between two ends that are each of one kind. If a pageable destination is not
 /// complete yet, it gives the ticket that completes it.
@@ -15,17 +36,8 @@ use crate::queue::{Command, Deferral, Needs, Point, Queue, Scheduler, Ticket};
 pub fn enqueue(queue: &Arc<Queue>, to_end: &End, from_end: &End) -> Result<Option<Ticket>> {
     let [(to_side, to), (from_side, from)] =
         [to_end, from_end].map(|end| end.seen_from(&queue.device));
-    let (traits, is_private) = (queue.device.traits(), queue.is_private());
-    let carrier = Carrier { traits, is_synchronous: queue.is_synchronous(), is_private };
     let [packed_to, packed_from] = to.paired_with(from);
-    let Route { path, waits } = route(to_side, from_side, packed_to.extent(), carrier);
-    queue.device.ensure_alive()?;
-    if path != Path::Stream {
-        queue.ensure_not_captured("make a copy that the host has a part in")?;
-    }
-    if waits {
-        queue.ensure_later_work_waitable()?;
-    }
+    let Route { path, waits } = open_route(queue, [to_side, from_side], packed_to.extent())?;
     let sets_aside = from_end.is_pageable() && !waits;
     let ticket = match path {
         Path::CallerIfIdle if queue.run_if_idle(&Command::Copy(to, from)).is_some() => {
