@@ -2,6 +2,10 @@
 
 use std::sync::OnceLock;
 
+use bytemuck::Pod;
+use offload_abi::QueueInfo;
+
+use super::{Memory, Queue, info, needs_additions, pause};
 use crate::harness::rig;
 
 pub fn driver() -> &'static libloading::Library {
@@ -49,4 +53,79 @@ pub fn compute_capability(ordinal: usize) -> i32 {
         value
     });
     10 * major + minor
+}
+
+/// The memory type that the driver gives an address, which is 0 if it does not know it.
+pub fn memory_type(address: usize) -> u32 {
+    const MEMORY_TYPE: u32 = 2;
+    let mut found = 0u32;
+    let (attribute, answer) = (MEMORY_TYPE, &raw mut found);
+    cu!(cuPointerGetAttributes(1 => u32, &attribute => *const u32, &answer => *const *mut u32, address => usize));
+    found
+}
+
+/// A stream of the current context, as another library uses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stream(pub usize);
+
+impl Stream {
+    /// No queue waits for this one, nor it for a queue.
+    pub const DEFAULT: Self = Self(0);
+
+    pub fn of(queue: &Queue) -> Self {
+        needs_additions();
+        Self(info(**queue, QueueInfo::NATIVE_HANDLE))
+    }
+
+    /// Lends `work` a stream that the library does not know.
+    pub fn with_new<T>(work: impl FnOnce(Self) -> T) -> T {
+        const NON_BLOCKING: u32 = 1;
+        let mut stream = 0;
+        cu!(cuStreamCreate(&mut stream => *mut usize, NON_BLOCKING => u32));
+        let result = work(Self(stream));
+        cu!(cuStreamDestroy_v2(stream => usize));
+        result
+    }
+
+    pub fn fill<T: Pod>(self, memory: &Memory<T>, byte: u8) {
+        cu!(cuMemsetD8Async(memory.address() => usize, byte => u8, memory.size() => usize, self.0 => usize));
+    }
+
+    /// Holds later work back for a [`pause`].
+    pub fn pause(self) {
+        extern "C" fn run(_: usize) {
+            pause();
+        }
+        cu!(cuLaunchHostFunc(self.0 => usize, run => extern "C" fn(usize), 0 => usize));
+    }
+
+    pub fn sync(self) {
+        cu!(cuStreamSynchronize(self.0 => usize));
+    }
+
+    /// Records what `work` adds to the stream. The capture has to stay valid. It is in PyTorch's
+    /// mode, which restricts every thread of the process.
+    pub fn capture(self, work: impl FnOnce()) -> Graph {
+        const GLOBAL_MODE: u32 = 0;
+        let mut graph = 0;
+        cu!(cuStreamBeginCapture_v2(self.0 => usize, GLOBAL_MODE => u32));
+        work();
+        cu!(cuStreamEndCapture(self.0 => usize, &mut graph => *mut usize));
+        Graph(graph)
+    }
+
+    pub fn replay(self, graph: &Graph) {
+        let mut executable = 0;
+        cu!(cuGraphInstantiateWithFlags(&mut executable => *mut usize, graph.0 => usize, 0 => u64));
+        cu!(cuGraphLaunch(executable => usize, self.0 => usize));
+        cu!(cuGraphExecDestroy(executable => usize));
+    }
+}
+
+pub struct Graph(usize);
+
+impl Drop for Graph {
+    fn drop(&mut self) {
+        cu!(cuGraphDestroy(self.0 => usize));
+    }
 }

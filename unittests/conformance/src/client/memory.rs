@@ -194,6 +194,10 @@ impl Device {
         self.upload(&vec![T::zeroed(); count])
     }
 
+    pub fn trim(&self) {
+        ok!(olMemTrim(self.handle));
+    }
+
     pub fn register<T>(&self, values: &mut [T]) -> Pin {
         let (address, size) = (target(values), size_of_val(values));
         let pinned = output!(*mut c_void, olMemRegister(self.handle, address, size, 0));

@@ -98,6 +98,16 @@ impl Queue {
         ok!(olLaunchHostFunction(self.handle, Some(run::<F>), function.cast()));
     }
 
+    /// Enqueues a host function whose result is wanted.
+    pub fn ask<T: Send + 'static>(
+        &self,
+        function: impl FnOnce() -> T + Send + 'static,
+    ) -> mpsc::Receiver<T> {
+        let (sender, answer) = mpsc::channel();
+        self.call(move || sender.send(function()).unwrap());
+        answer
+    }
+
     /// Holds later work back with a host function. A call that wrongly waits for it hangs the test.
     pub fn block(&self) -> Gate {
         let (open, opened) = mpsc::channel();

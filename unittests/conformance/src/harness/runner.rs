@@ -114,6 +114,7 @@ fn trials_of(pool: &Arc<Pool>) -> Vec<Trial> {
         for group in GROUPS {
             let is_listed = match group.scope {
                 Scope::Everywhere | Scope::Additions => true,
+                Scope::Cpu => subjects.iter().all(|device| kind(device) == "cpu"),
                 Scope::Cuda => subjects.iter().all(|device| kind(device) == "cuda"),
                 Scope::Vulkan => subjects.iter().all(|device| kind(device) == "vulkan"),
                 Scope::SimulatedCuda => rig.is_on_simulated_cuda(),

@@ -8,6 +8,7 @@ use crate::prelude::*;
 pub const TESTS: &[Test] = tests![Device:
     locked_memory_stays_locked: Alone,
     programs_load_after_the_main_thread_has_ended: Alone,
+    program_takes_a_signal_that_it_blocks_late: Alone,
 ];
 
 fn status(key: &str) -> Option<String> {
@@ -46,4 +47,31 @@ fn programs_load_after_the_main_thread_has_ended(d: &Device) {
         // SAFETY: it ends this thread alone, and the other one borrows nothing of it.
         unsafe { libc::syscall(libc::SYS_exit, 0) };
     });
+}
+
+/// As a server does. Any thread that took the signal would end the process.
+fn program_takes_a_signal_that_it_blocks_late(d: &Device) {
+    const SIZE: usize = 5 << 20;
+    let (queue, program, counter) = (d.queue(), d.program(&GROUPS), d.zeros::<u32>(1));
+    // Each of these starts threads of another kind.
+    queue.launch(program.kernel("count"), shape(64, 8), &args![&counter]);
+    assert_same(&d.upload(&noise(SIZE)).read(), &noise(SIZE));
+    d.alloc::<u8>(DEVICE, 70 << 20).free();
+    let gate = queue.block();
+    for signal in [libc::SIGTERM, libc::SIGINT, libc::SIGUSR1] {
+        let mut taken = 0;
+        // SAFETY: the set is initialised, and the signal is this process's own.
+        unsafe {
+            let mut set = std::mem::zeroed();
+            libc::sigemptyset(&mut set);
+            libc::sigaddset(&mut set, signal);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &set, null_mut());
+            libc::kill(libc::getpid(), signal);
+            libc::sigwait(&set, &mut taken);
+        }
+        assert_eq!(taken, signal);
+    }
+    gate.open();
+    queue.sync();
+    assert_eq!(counter.read(), [64 * 8]);
 }

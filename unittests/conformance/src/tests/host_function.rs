@@ -20,9 +20,7 @@ pub const TESTS: &[Test] = tests![Device:
 
 /// Runs `function` in the queue, and gives its result.
 fn evaluate<T: Send + 'static>(queue: &Queue, function: impl FnOnce() -> T + Send + 'static) -> T {
-    let (sender, receiver) = mpsc::channel();
-    queue.call(move || sender.send(function()).unwrap());
-    receiver.recv().unwrap()
+    queue.ask(function).recv().unwrap()
 }
 
 fn runs_on_another_thread(d: &Device) {

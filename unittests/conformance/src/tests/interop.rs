@@ -5,7 +5,7 @@ use std::process::Command;
 use offload_test_support::{output_of, tool};
 
 use super::program::bias_of;
-use crate::client::cuda::cu;
+use crate::client::cuda::{Stream, cu};
 use crate::harness::rig;
 use crate::prelude::*;
 
@@ -76,8 +76,7 @@ impl Drop for Primary {
 }
 
 fn stream_of(queue: &Queue) -> usize {
-    needs_additions();
-    info(**queue, QueueInfo::NATIVE_HANDLE)
+    Stream::of(queue).0
 }
 
 fn native_handles_are_the_driver_s(d: &Device) {

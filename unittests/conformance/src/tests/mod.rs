@@ -1,9 +1,12 @@
 //! The tests. They are written from the API's manual, and from what LLVM 22's library does.
 
 mod asserts;
+mod callback_waits;
+mod capture;
 mod constructors;
 mod container;
 mod copy;
+mod copy_order;
 mod cost;
 mod cuda_guest;
 mod cuda_kernels;
@@ -12,10 +15,14 @@ mod device;
 mod dialect;
 mod driver_failures;
 mod event;
+mod exhaustion;
 mod faults;
 mod fill;
+mod foreign_streams;
+mod fork;
 mod guest;
 mod handles;
+mod held_callbacks;
 mod host_function;
 mod init;
 mod interop;
@@ -31,6 +38,7 @@ mod memory;
 mod nvidia_images;
 mod pair;
 mod pitched;
+mod pool;
 mod printf;
 mod process;
 mod program;
@@ -39,6 +47,7 @@ mod random;
 mod register;
 mod released;
 mod results;
+mod shortage;
 mod symbol;
 mod timing;
 mod vulkan;
@@ -57,6 +66,8 @@ pub enum Scope {
     Everywhere,
     /// Skipped for a library that has only LLVM 22's API.
     Additions,
+    /// Listed only for the CPU device.
+    Cpu,
     /// Listed only for CUDA devices.
     Cuda,
     /// Listed only for Vulkan devices.
@@ -77,7 +88,10 @@ pub const GROUPS: &[Group] = groups![
     listing: Everywhere,
     device: Everywhere,
     memory: Everywhere,
+    pool: Additions,
+    exhaustion: Cpu,
     copy: Everywhere,
+    copy_order: Additions,
     fill: Everywhere,
     pitched: Additions,
     register: Everywhere,
@@ -97,6 +111,7 @@ pub const GROUPS: &[Group] = groups![
     queue: Everywhere,
     event: Everywhere,
     host_function: Everywhere,
+    callback_waits: Additions,
     timing: Additions,
     asserts: Additions,
     printf: Additions,
@@ -104,15 +119,20 @@ pub const GROUPS: &[Group] = groups![
     handles: Everywhere,
     process: Everywhere,
     guest: Additions,
+    fork: Everywhere,
     cost: Everywhere,
     pair: Everywhere,
     nvidia_images: Cuda,
+    held_callbacks: Cuda,
+    capture: Cuda,
+    foreign_streams: Cuda,
     interop: Cuda,
     cuda_guest: Cuda,
     cuda_kernels: Cuda,
     vulkan: Vulkan,
     random: Additions,
     leaks: Everywhere,
+    shortage: SimulatedCuda,
     driver_failures: SimulatedCuda,
     cuda_settings: SimulatedCuda,
 ];
