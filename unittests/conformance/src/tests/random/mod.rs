@@ -4,9 +4,11 @@
 //! Each thread has a model of its own objects, so it knows every result. Beside that, threads use
 //! and destroy [`Commons`], where a stale handle is the only error that is allowed.
 
+mod callbacks;
 mod commons;
 mod model;
 mod objects;
+mod streams;
 mod work;
 
 use commons::Commons;
@@ -23,8 +25,8 @@ fn first_seed() -> u64 {
 
 fn one_thread(d: &Device) {
     let images = model::Images::of(d);
-    for seed in (first_seed()..).take(soak(4, 100)) {
-        let commons = Commons::default();
+    for seed in (first_seed()..).take(soak(2, 100)) {
+        let commons = Commons::new();
         let mut model = Model::new(d, &images, &commons, seed, true);
         model.run(3000).and_then(|()| model.finish()).expect("nothing shuts the library down");
         commons.destroy();
@@ -38,7 +40,7 @@ fn sixteen_threads_and_shutdowns(d: &Device) {
     let rounds = ROUNDS.max(total / 200_000);
     let (mut seeds, mut made) = ((first_seed()..).step_by(THREADS), 0);
     for first_seed in seeds.by_ref().take(rounds) {
-        let (d, commons, done) = (d.find_again(), Commons::default(), AtomicUsize::new(0));
+        let (d, commons, done) = (d.find_again(), Commons::new(), AtomicUsize::new(0));
         let models: Vec<_> = (first_seed..)
             .take(THREADS)
             .map(|seed| Mutex::new(Model::new(&d, &images, &commons, seed, false)))
@@ -46,7 +48,7 @@ fn sixteen_threads_and_shutdowns(d: &Device) {
         on_threads(THREADS + 1, |thread| {
             let Some(model) = models.get(thread) else {
                 eventually(|| done.load(SeqCst) == THREADS);
-                commons.is_shutting_down.store(true, SeqCst);
+                *commons.is_shutting_down.write() = true;
                 return ok!(olShutDown());
             };
             let mut model = model.lock();

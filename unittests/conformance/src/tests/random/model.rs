@@ -55,6 +55,8 @@ pub struct Area {
     pub contents: Vec<u8>,
     /// The queue that may still have work on it, or null.
     pub user: QueueHandle,
+    /// Whether that work may include a host function that writes it.
+    pub awaits_function: bool,
 }
 
 /// A queue or an event, and the work-item whose failed assert a sync of it has to report.
@@ -65,11 +67,12 @@ pub struct Point<H> {
 }
 
 pub struct Model<'a> {
+    pub subject: Device,
     pub device: DeviceHandle,
     pub managed: AllocType,
     pub host: DeviceHandle,
     pub images: &'a Images,
-    pub commons: &'a Commons,
+    pub commons: &'a Arc<Commons>,
     seed: u64,
     pub random: fastrand::Rng,
     /// Whether no other thread allocates, so that a freed address stays free.
@@ -78,6 +81,8 @@ pub struct Model<'a> {
     pub areas: Vec<Area>,
     /// Never empty once the sequence has begun.
     pub queues: Vec<Point<QueueHandle>>,
+    /// The one among them whose stream has been handed out, if any.
+    pub shared: QueueHandle,
     pub events: Vec<Point<EventHandle>>,
     pub basic: ProgramHandle,
     pub asserts: ProgramHandle,
@@ -89,11 +94,12 @@ impl<'a> Model<'a> {
     pub fn new(
         d: &Device,
         images: &'a Images,
-        commons: &'a Commons,
+        commons: &'a Arc<Commons>,
         seed: u64,
         is_alone: bool,
     ) -> Self {
         Self {
+            subject: d.clone(),
             device: d.handle,
             managed: d.managed(),
             host: host(),
@@ -105,6 +111,7 @@ impl<'a> Model<'a> {
             calls: 0,
             areas: Vec::new(),
             queues: vec![Point { handle: d.queue().leak(), culprit: None }],
+            shared: null_handle(),
             events: Vec::new(),
             basic: d.load(&images.basic).unwrap().leak(),
             asserts: images
@@ -123,16 +130,7 @@ impl<'a> Model<'a> {
     #[track_caller]
     pub fn expect(&mut self, what: &str, status: Status, code: Errc) -> Step {
         self.calls += 1;
-        // A call that had begun may find that its objects are gone.
-        let gone = [
-            Errc::UNINITIALIZED,
-            Errc::INVALID_DEVICE,
-            Errc::INVALID_QUEUE,
-            Errc::INVALID_EVENT,
-            Errc::INVALID_ARGUMENT,
-            Errc::NOT_FOUND,
-        ];
-        if self.commons.is_shutting_down.load(SeqCst) && gone.contains(&status.code()) {
+        if self.commons.excuses(status.code()) {
             return Err(ShutDown);
         }
         assert!(status.code() == code, "{}: {what} gave {status:?}, not {code:?}", self.place());
@@ -142,7 +140,7 @@ impl<'a> Model<'a> {
     /// Takes steps until it has made this many calls in all.
     pub fn run(&mut self, calls: usize) -> Step {
         type Action<'a> = fn(&mut Model<'a>) -> Step;
-        let actions: [(u32, Action<'a>); 15] = [
+        let actions: [(u32, Action<'a>); 21] = [
             (12, Self::add_area),
             (6, Self::remove_area),
             (3, Self::add_or_remove_queue),
@@ -157,6 +155,12 @@ impl<'a> Model<'a> {
             (15, Self::launch),
             (2, Self::fail_an_assert),
             (5, Self::host_function),
+            (3, Self::host_function_with_calls),
+            (3, Self::interleave_downloads),
+            (4, Self::copy_the_constant),
+            (3, Self::share_a_stream),
+            (1, Self::free_under_foreign_work),
+            (1, Self::trim),
             (10, Self::check_an_area),
         ];
         let deck: Vec<_> =

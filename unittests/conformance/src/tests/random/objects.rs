@@ -98,7 +98,29 @@ impl Model<'_> {
             self.order(user, queue)?;
         }
         self.areas[area].user = queue;
+        self.areas[area].awaits_function &= queue != null_handle();
         Ok(())
+    }
+
+    pub fn is_pageable(&self, area: usize) -> bool {
+        matches!(self.areas[area].origin, Origin::Plain { is_registered: false, .. })
+    }
+
+    /// The same for the source of a copy. A pageable one is read during the call, which waits for
+    /// queued copies into it by itself, but not for host functions.
+    pub fn acquire_source(&mut self, area: usize, queue: QueueHandle) -> Step {
+        if !self.is_pageable(area) {
+            self.acquire(area, queue)
+        } else if queue == null_handle() || self.areas[area].awaits_function {
+            self.acquire(area, null_handle())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Seldom, so that the pool has the time to fill.
+    pub fn trim(&mut self) -> Step {
+        if self.random.u32(0..4) == 0 { call!(self, olMemTrim(self.device)) } else { Ok(()) }
     }
 
     pub fn add_area(&mut self) -> Step {
@@ -114,6 +136,7 @@ impl Model<'_> {
             origin,
             contents,
             user: null_handle(),
+            awaits_function: false,
         };
         match self.random.u32(0..20) {
             0 => {
@@ -243,6 +266,10 @@ impl Model<'_> {
                 let queue = self.any_queue();
                 self.sync_queue(queue)?;
                 call!(self, olQueryQueue(queue, &mut is_done))?;
+                // Other threads' frees put markers into a shared stream.
+                while !is_done && self.shared == queue {
+                    call!(self, olQueryQueue(queue, &mut is_done))?;
+                }
             }
         }
         assert!(is_done, "{}: work is unfinished after a sync", self.place());

@@ -58,26 +58,53 @@ impl Model<'_> {
         if a == b {
             return Ok(());
         }
-        let [to_side, from_side] = [a, b].map(|area| self.areas[area].side);
-        let queue = if [to_side, from_side] == [self.host; 2] {
-            null_handle()
-        } else {
-            self.queue_or_none()
-        };
-        // A pageable source is read at once, so it must be up to date by then.
-        let is_pageable =
-            matches!(self.areas[b].origin, Origin::Plain { is_registered: false, .. });
-        if is_pageable {
-            self.acquire(b, null_handle())?;
-        }
+        let queue = self.queue_or_none();
+        // The source comes first, since it may sync the queue, which takes all areas from it.
+        self.acquire_source(b, queue)?;
         self.acquire(a, queue)?;
-        self.acquire(b, queue)?;
 
-        let extent @ (width, height) =
-            self.extent(self.areas[a].contents.len().min(self.areas[b].contents.len()));
+        let extent = self.extent(self.areas[a].contents.len().min(self.areas[b].contents.len()));
         let mut ends = [self.rows(a, extent), self.rows(b, extent)];
         let spoilt = self.random.usize(..2);
         let code = self.spoil(&mut ends[spoilt], extent);
+        self.copy_rows(queue, ends, extent, code)
+    }
+
+    /// Two queues write the halves of the same pageable rows, and one half is read back at once.
+    pub fn interleave_downloads(&mut self) -> Step {
+        let Some(plain) = (0..self.areas.len()).find(|&area| self.is_pageable(area)) else {
+            return Ok(());
+        };
+        let (sources, queues) =
+            ([(); 2].map(|()| self.any_area()), [(); 2].map(|()| self.any_queue()));
+        if sources[0] == sources[1] || sources.contains(&plain) {
+            return Ok(());
+        }
+        let sizes = [plain, sources[0], sources[1]].map(|area| self.areas[area].contents.len());
+        let extent @ (width, _) = self.extent(sizes.into_iter().min().unwrap() / 2);
+        let half = |side: usize| Rows { area: plain, offset: side * width, pitch: 2 * width };
+        self.acquire(plain, null_handle())?;
+        for side in 0..2 {
+            self.acquire_source(sources[side], queues[side])?;
+            let from = self.rows(sources[side], extent);
+            self.copy_rows(queues[side], [half(side), from], extent, Errc::SUCCESS)?;
+        }
+        self.acquire(sources[0], queues[0])?;
+        let (to, side) = (self.rows(sources[0], extent), self.random.usize(..2));
+        self.copy_rows(queues[0], [to, half(side)], extent, Errc::SUCCESS)?;
+        self.areas[plain].user = queues[1];
+        self.acquire(plain, queues[0])
+    }
+
+    /// Makes a copy that has to give `code`, in the library and in the model.
+    fn copy_rows(
+        &mut self,
+        queue: QueueHandle,
+        ends: [Rows; 2],
+        (width, height): (usize, usize),
+        code: Errc,
+    ) -> Step {
+        let [to_side, from_side] = ends.map(|rows| self.areas[rows.area].side);
         let ([to, from], [into, out_of]) = (ends, ends.map(|rows| self.address(rows)));
         let status = match height {
             1 => ol!(olMemcpy(queue, into, to_side, out_of, from_side, width)),
@@ -86,7 +113,7 @@ impl Model<'_> {
             )),
         };
         self.expect("a copy", status, code)?;
-        let [to_area, from_area] = self.areas.get_disjoint_mut([a, b]).unwrap();
+        let [to_area, from_area] = self.areas.get_disjoint_mut([to.area, from.area]).unwrap();
         for y in (0..height).filter(|_| code == Errc::SUCCESS) {
             to_area.contents[to.row(y, width)]
                 .copy_from_slice(&from_area.contents[from.row(y, width)]);
@@ -164,28 +191,6 @@ impl Model<'_> {
         self.expect("a launch", kernel.launch(queue, shape(1, 8), &args![culprit]), Errc::SUCCESS)?;
         self.culprit_of(queue).get_or_insert(culprit);
         Ok(())
-    }
-
-    /// Checks a byte in queue order, and inverts it.
-    pub fn host_function(&mut self) -> Step {
-        type Task = (Memory<u8>, u8, String);
-        unsafe extern "C" fn run(task: *mut c_void) {
-            // SAFETY: it is the box from below, and the library calls this once.
-            let (byte, expected, place) = *unsafe { Box::from_raw(task.cast::<Task>()) };
-            assert_eq!(byte.peek(), [expected], "{place}: a host function sees the wrong byte");
-            byte.poke(&[!expected]);
-        }
-        let (area, queue) = (self.any_area(), self.any_queue());
-        if matches!(self.areas[area].origin, Origin::Allocation(DEVICE) | Origin::Global(_)) {
-            return Ok(());
-        }
-        self.acquire(area, queue)?;
-        let rows = self.rows(area, (1, 1));
-        let byte = Memory::new(self.host, self.address(rows) as usize, 1);
-        let task: Box<Task> =
-            Box::new((byte, self.areas[area].contents[rows.offset], self.place()));
-        self.areas[area].contents[rows.offset] ^= 0xff;
-        call!(self, olLaunchHostFunction(queue, Some(run), Box::into_raw(task).cast()))
     }
 
     pub fn check_an_area(&mut self) -> Step {
