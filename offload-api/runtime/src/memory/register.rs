@@ -9,8 +9,8 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, bail, ensure, error};
 
@@ -133,16 +133,25 @@ impl Registry {
 
     /// Outlasts the copies that have taken those pins, and their work.
     fn undo_surplus_pins(&self, busy: &Busy, group: usize, range: &Range<Address>) -> Result<()> {
-        let mut uses = None;
+        // The pins whose work has been waited for, with their uses until then. Other threads may
+        // replace a pin during the wait, so a count alone does not tell.
+        let mut outlasted: Vec<(Weak<Pin>, u64)> = Vec::new();
         loop {
             let mut table = self.table.write();
             let surplus = table.surplus_pins(group, range);
             let is_held = surplus.iter().any(|pin| Arc::strong_count(pin) > 2);
-            let uses_now: u64 = surplus.iter().map(|pin| pin.uses.load(Ordering::Relaxed)).sum();
-            if uses == Some(uses_now) || surplus.is_empty() {
+            let uses = |pin: &Pin| pin.uses.load(Ordering::Relaxed);
+            let is_outlasted = |pin: &Arc<Pin>| {
+                let is_it = |old: &Weak<Pin>| old.as_ptr() == Arc::as_ptr(pin);
+                outlasted.iter().any(|(old, count)| is_it(old) && *count == uses(pin))
+            };
+            if surplus.iter().all(is_outlasted) {
                 return table.replace_pins(group, surplus);
             }
-            uses = (!is_held).then_some(uses_now);
+            outlasted.clear();
+            if !is_held {
+                outlasted.extend(surplus.iter().map(|pin| (Arc::downgrade(pin), uses(pin))));
+            }
             drop((surplus, table));
             if is_held {
                 std::thread::sleep(offload_plugin_sdk::spin::BEFORE_SLEEP);

@@ -9,7 +9,7 @@ use offload_test_support::{Outcome, Trial, trials};
 use crate::fixture::code;
 use crate::mock::MEMORY;
 use crate::queues::finish_backwards;
-use crate::{MODELS, Model, on};
+use crate::{MODELS, Model, TIMELINES, on};
 
 pub fn all() -> Vec<Trial> {
     trials![
@@ -22,6 +22,7 @@ pub fn all() -> Vec<Trial> {
         a_module_outlives_its_launches,
         a_copy_that_races_with_a_free_is_refused_or_outlived,
         a_copy_that_races_with_an_unregistration_is_consumed_or_awaited,
+        a_slow_unregistration_spares_a_later_pin_of_its_range,
     ]
 }
 
@@ -174,5 +175,32 @@ fn a_copy_that_races_with_an_unregistration_is_consumed_or_awaited() -> Outcome 
         });
         it.sync(&queue).unwrap();
         assert_eq!(it.read(block, SIZE), [1; SIZE]);
+    })
+}
+
+/// The mock objects if a range is unpinned under unfinished work.
+fn a_slow_unregistration_spares_a_later_pin_of_its_range() -> Outcome {
+    on(TIMELINES, 900, |it| {
+        let (block, queue, bytes) = (it.allocate(SIZE), it.queue(), vec![1; SIZE]);
+        // SAFETY: the bytes outlive their registrations.
+        let upload = || unsafe { it.upload(&queue, block, &bytes) }.unwrap();
+        it.register(&bytes).unwrap();
+        upload();
+        thread::scope(|scope| {
+            scope.spawn(|| it.unregister(&bytes).unwrap());
+            it.register(&bytes).unwrap();
+            it.unregister(&bytes).unwrap();
+            // This may be a new pin, which is then used as often as the first.
+            it.register(&bytes).unwrap();
+            it.launch(&queue, 1);
+            upload();
+            scope.spawn(|| {
+                thread::sleep(Duration::from_millis(1));
+                it.driver.finish(1);
+            });
+            it.unregister(&bytes).unwrap();
+        });
+        it.sync(&queue).unwrap();
+        assert_eq!((it.driver.pins(), it.read(block, SIZE)), (vec![], bytes));
     })
 }
