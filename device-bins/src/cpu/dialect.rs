@@ -7,6 +7,8 @@ pub const ITEM_ID: &str = "__offload_item_id";
 pub const LANE_ID: &str = "__offload_lane_id";
 pub const BARRIER: &str = "__offload_barrier";
 pub const SUSPEND: &str = "__offload_suspend";
+/// No source calls it: `offload cc` adds it to the loops that may wait for another work-item.
+pub const SPIN: &str = "__offload_spin";
 pub const LANE_MASK: &str = "__offload_converge";
 pub const SYNC_LANES: &str = "__offload_sync_lanes";
 pub const BALLOT: &str = "__offload_ballot";

@@ -134,3 +134,17 @@ pub fn work_items_and_groups_can_wait_for_each_other(compiler: Compiler) -> Outc
     }
     Ok(())
 }
+
+pub fn work_items_can_spin_for_each_other(compiler: Compiler) -> Outcome {
+    let text = include_str!("kernels/spins.c");
+    let unoptimized = crate::methods::unoptimized(compiler, ("spins.c", text))?;
+    for image in [compiler.image(("spins.cpp", text))?, unoptimized] {
+        for program in crate::harness::programs(&image)? {
+            for name in program.0.kernel_names()? {
+                let out = program.words(name.to_str()?, line(3, 70), 3 * 70, &[]);
+                assert_each(&out, &name, |id| 70 - id % 70);
+            }
+        }
+    }
+    Ok(())
+}

@@ -22,9 +22,10 @@ pub fn each_kernel_says_how_it_runs(compiler: Compiler) -> Outcome {
         ("loop_on_shared_flag", VECTORS, "vectors of 32", true),
         ("rows", SHORT_VECTORS, "multiple of that", true),
         ("swap_loop", VECTORS, "vectors of 32", true),
-        ("lock", SCALARS, "loop that may wait", false),
-        ("lock_by_way_of_memory", SCALARS, "loop that may wait", false),
-        ("lock_and_lanes", Method::Stacks, "lane operations, and has a loop that may wait", true),
+        ("lock", Method::Stacks, "loop that may wait", true),
+        ("lock_by_way_of_memory", Method::Stacks, "loop that may wait", true),
+        ("lock_and_lanes", Method::Stacks, "loop that may wait", true),
+        ("counts_in_a_loop", VECTORS, "vectors of 32", false),
         ("library_lock", SCALARS, "'pthread_mutex_lock'", false),
         ("chases_pointers", SCALARS, "scattered accesses", false),
         ("two_barriers", Method::Stacks, "different barriers", true),
@@ -33,6 +34,7 @@ pub fn each_kernel_says_how_it_runs(compiler: Compiler) -> Outcome {
         ("large_array", Method::Stacks, "bytes for each work-item", true),
         ("library_math", VECTORS, "several groups", false),
         ("lanes_in_different_rounds", Method::Stacks, "different rounds", true),
+        ("lanes_in_unrolled_rounds", Method::Stacks, "different rounds", true),
         ("inner_loop_before_a_vote", VECTORS, "vectors of 32", true),
         ("own_errno", Method::Loop, "errno", false),
         ("strict_division", Method::Loop, "constrained", false),
@@ -85,7 +87,7 @@ pub fn cxx_kernels_keep_their_results(compiler: Compiler) -> Outcome {
     compare(compiler, ("lockstep.cpp", include_str!("kernels/lockstep.cpp")))
 }
 
-fn unoptimized(compiler: Compiler, source: Source) -> Outcome<Vec<u8>> {
+pub fn unoptimized(compiler: Compiler, source: Source) -> Outcome<Vec<u8>> {
     let mut options = Options::default();
     options.optimization = Optimization::O0;
     let bytes = compiler.attempt(source, options)??.bytes;

@@ -13,6 +13,8 @@ __OFFLOAD_DIALECT __offload_bool __offload_is_private(__offload_address) __attri
 
 __OFFLOAD_DIALECT void __offload_barrier(void);
 __OFFLOAD_DIALECT void __offload_suspend(void);
+/* `offload cc` adds this to each round of a loop that may wait for another work-item. */
+__OFFLOAD_DIALECT void __offload_spin(void);
 
 /* Gives the lanes that are here together. On stacks, those at the lowest place go first. */
 #if !__OFFLOAD_TRACKS_PLACES

@@ -19,7 +19,9 @@ enum {
   __OFFLOAD_SHUFFLE,
   /* Yields the lanes that wait at the same place. Lower places go first. */
   __OFFLOAD_CONVERGE,
-  __OFFLOAD_SUSPEND
+  __OFFLOAD_SUSPEND,
+  /* Suspended in a loop that may be waiting, or may just be long. */
+  __OFFLOAD_SPIN
 };
 
 struct __offload_group {
@@ -32,6 +34,8 @@ struct __offload_group {
   const __offload_address *places[__OFFLOAD_MAX_ITEMS];
   /* For each warp, the lanes that wait. */
   __offload_u32 waiting[__OFFLOAD_MAX_ITEMS / __OFFLOAD_LANES];
+  /* For each warp, the turns that its converging lanes have waited for spinning ones. */
+  __offload_u32 turns[__OFFLOAD_MAX_ITEMS / __OFFLOAD_LANES];
   __offload_u32 size, live;
   struct __offload_launch *launch;
   void (*start)(struct __offload_item *);

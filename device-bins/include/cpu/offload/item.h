@@ -18,6 +18,7 @@ __OFFLOAD_STATE __offload_u32 __offload_tls_groups_x, __offload_tls_groups_y, __
 __OFFLOAD_STATE struct __offload_item *__offload_tls_item;
 __OFFLOAD_STATE struct __offload_group *__offload_tls_group;
 __OFFLOAD_STATE const void *__offload_tls_arguments;
+__OFFLOAD_STATE __offload_u32 __offload_tls_spins;
 
 /* Never defined. The survey build tells by the calls to them what each kernel needs. */
 void __offload_needs_stacks(void);
@@ -112,6 +113,15 @@ __OFFLOAD_INLINE __offload_u32 __offload_exchange(int __operation, __offload_u32
 }
 
 __OFFLOAD_DIALECT void __offload_suspend(void) { __offload_exchange(__OFFLOAD_SUSPEND, 0, 0, 0); }
+
+/* Most such loops end soon, and then cost no switch. */
+#define __OFFLOAD_SPINS_IN_A_TURN 64
+
+__OFFLOAD_DIALECT void __offload_spin(void) {
+  if (__builtin_expect(++__offload_tls_spins % __OFFLOAD_SPINS_IN_A_TURN == 0, 0) &&
+      __offload_tls_item)
+    __offload_exchange(__OFFLOAD_SPIN, 0, 0, 0);
+}
 
 /* Waits until no lane is at a lower place, and gives those at this one. */
 __OFFLOAD_INLINE __offload_u32 __offload_meet_at(const __offload_address *__place) {

@@ -8,6 +8,10 @@ typedef struct __offload_item Item;
 
 enum { LANES = __OFFLOAD_LANES };
 
+/* Converging lanes wait this many turns for those in a long loop. After that, they take it that the
+ * loop waits for them. */
+enum { PATIENCE = 4096 };
+
 _Static_assert(sizeof(Item) == __OFFLOAD_ITEM_SIZE, "the switch steps by this size");
 
 __OFFLOAD_DEFINE_SKIP(__offload_skip);
@@ -29,6 +33,7 @@ void __offload_create_items(Group *group, struct __offload_launch *launch, void 
   group->stop = 0;
   group->size = 0;
   memset(group->waiting, 0, sizeof group->waiting);
+  memset(group->turns, 0, sizeof group->turns);
   for (uint32_t z = 0; z < launch->group_size[2]; ++z)
     for (uint32_t y = 0; y < launch->group_size[1]; ++y)
       for (uint32_t x = 0; x < launch->group_size[0]; ++x) {
@@ -132,14 +137,16 @@ static int have_ended(const Group *group, uint32_t warp, uint32_t lanes) {
 static void settle(Group *group, uint32_t warp) {
   const uint64_t *keys = &group->keys[warp * LANES];
   while (group->waiting[warp]) {
-    uint32_t ready = 0, incomplete = 0, converging = 0, suspended = 0;
+    uint32_t ready = 0, incomplete = 0, converging = 0, suspended = 0, spinning = 0;
     for (uint32_t rest = group->waiting[warp], alike; rest; rest &= ~alike) {
       uint64_t key = keys[__builtin_ctz(rest)];
       alike = lanes_with(keys, rest, key);
       if (key >> 32 == __OFFLOAD_CONVERGE) {
         converging = alike;
       } else if (key >> 32 == __OFFLOAD_SUSPEND) {
-        suspended = alike;
+        suspended |= alike;
+      } else if (key >> 32 == __OFFLOAD_SPIN) {
+        suspended |= spinning = alike;
       } else if (have_ended(group, warp, (uint32_t)key & ~alike)) {
         complete(group, warp, alike);
         ready |= alike;
@@ -147,7 +154,10 @@ static void settle(Group *group, uint32_t warp) {
         incomplete = alike;
       }
     }
+    if (!ready && converging && spinning && ++group->turns[warp] < PATIENCE)
+      converging = 0;
     if (!ready && (converging || !suspended)) {
+      group->turns[warp] = 0;
       /* A mask that names lanes which never come is the kernel's mistake, but must not hang. */
       ready = converging ? furthest_behind(&group->places[warp * LANES], converging) : incomplete;
       complete(group, warp, ready);

@@ -53,7 +53,7 @@ pub fn number_places<'a>(function: &'a str, places: &mut u32) -> Cow<'a, str> {
 }
 
 /// The lines of each block, and the blocks that each leads to.
-fn split(function: &str) -> (Vec<Vec<String>>, Vec<Vec<usize>>) {
+pub fn split(function: &str) -> (Vec<Vec<String>>, Vec<Vec<usize>>) {
     let (mut blocks, mut by_label) = (vec![Vec::new()], HashMap::new());
     for (number, line) in function.split_inclusive('\n').enumerate() {
         if let [(_, name), (Token::Mark(':'), _)] = &spanned(line).take(2).collect::<Vec<_>>()[..] {

@@ -7,6 +7,7 @@
 mod convergence;
 mod edits;
 mod imported;
+mod spins;
 mod symbols;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -70,7 +71,7 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
     let flags = if optimizes { simplifying_flags(job, compiler)? } else { Vec::new() };
     let text =
         front.optimize(&edits::before_optimizing(&text, &symbols, &outlines, optimizes), &flags)?;
-    let text = front::floats::in_hexadecimal(&text);
+    let text = spins::add_turns(&front::floats::in_hexadecimal(&text));
     let symbols = Symbols::new(&text);
     let module = Module::parse(&text, Types::All).map_err(|cause| job.failed(cause))?;
     let plan = |(number, found)| plan(&module, &symbols, number, found, optimizes);
@@ -208,7 +209,8 @@ fn plan(
     let (method, reason) = match &lockstep {
         Ok(lockstep) => (Method::Lockstep { width: lockstep.width() }, lockstep.describe()),
         Err(reason) => {
-            let waits = symbols.may_reach(&call, |name| dialect::WAITS.contains(&name));
+            let waits = |name: &str| dialect::WAITS.contains(&name) || name == dialect::SPIN;
+            let waits = symbols.may_reach(&call, waits);
             (if waits { Method::Stacks } else { Method::Loop }, format!("it {reason}"))
         }
     };

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
+use super::spins;
 use crate::cpu::lockstep::{Callees, Effect, is_math};
 use crate::cpu::{dialect, outline};
 use crate::ir::{self, Result, Token};
@@ -38,6 +39,7 @@ struct Symbol<'a> {
     /// With the `@`.
     spelling: &'a str,
     uses: Vec<String>,
+    listens: bool,
 }
 
 /// The name that a function or variable of a module has, and how that is spelled.
@@ -76,8 +78,8 @@ impl<'a> Symbols<'a> {
                 }
             }
             let heading = item.lines().next().unwrap_or_default();
-            this.symbols
-                .insert(name.clone(), Symbol { heading, spelling, uses: uses.split_off(1) });
+            let (uses, listens) = (uses.split_off(1), spins::has_listener(item));
+            this.symbols.insert(name.clone(), Symbol { heading, spelling, uses, listens });
             this.order.push(name);
         }
         let functions =
@@ -132,6 +134,15 @@ impl<'a> Symbols<'a> {
     /// Whether a call of a function may lead to one of some symbols, also through a pointer.
     pub fn may_reach(&self, function: &str, is_sought: impl Fn(&str) -> bool) -> bool {
         self.reached_from([function]).any(&is_sought) || self.may_use_anywhere(is_sought)
+    }
+
+    /// Whether a function's own instructions may tell it what other work-items have done meanwhile.
+    pub fn listens(&self, name: &str) -> bool {
+        self.symbols.get(name).is_some_and(|symbol| symbol.listens)
+    }
+
+    pub fn may_call_listener(&self, name: &str) -> bool {
+        !self.heading(name).starts_with("declare ") && self.may_reach(name, |it| self.listens(it))
     }
 
     fn heading(&self, name: &str) -> &'a str {
@@ -197,7 +208,9 @@ impl Callees for Symbols<'_> {
         } else if self.may_reach(name, dialect::is_query) {
             // LLVM is told that the answers never change, so it would ask once for all lanes.
             Err(format!("calls '{name}', which is not inlined and may ask which work-item it is"))
-        } else if has("nosync") {
+        } else if self.may_reach(name, |it| it == dialect::SPIN) {
+            Err(format!("calls '{name}', which has a loop that may wait for another work-item"))
+        } else if has("nosync") && !self.may_call_listener(name) {
             Ok(Effect::Independent)
         } else {
             Ok(Effect::MayWait)

@@ -1,10 +1,11 @@
 //! Builds with gcc, or with a clang whose IR is too old. Every kernel runs as it is written.
 //!
-//! A survey build tells each kernel's name and parameters, and whether it can reach a barrier or a
-//! lane operation. If so it runs on stacks, and otherwise in a loop.
+//! A survey build tells each kernel's name and parameters, and whether it can reach a barrier, a
+//! lane operation or a loop that [`spins`]. If so it runs on stacks, and otherwise in a loop.
 
 mod convergence;
 mod extensions;
+mod spins;
 mod survey;
 
 use std::path::PathBuf;
@@ -14,9 +15,10 @@ use offload_cpu_image::Method;
 
 use super::arch::{self, Level};
 use super::compiler::{Compiler, Family};
+use super::source::Source;
+use super::source::functions::{self, Function};
 use super::source::kernels::{self, Definition};
 use super::source::tokens::{Refusal, Tokens, narrow};
-use super::source::{Source, functions};
 use super::{Compiled, outline::Instance};
 use crate::{Error, Job};
 
@@ -37,6 +39,7 @@ const GCC_TUNING: &[&str] = &[
 struct Prepared<'a> {
     source: &'a Source<'a>,
     tokens: Tokens<'a>,
+    functions: Vec<Function>,
     definitions: Vec<Definition>,
 }
 
@@ -50,6 +53,11 @@ pub fn compile(job: &Job, compiler: &Compiler, sources: &[Source]) -> Result<Com
         let source = prepare(source, text, count).map_err(|refusal| refused(source, refusal))?;
         count += source.definitions.len();
         prepared.push(source);
+    }
+    let all: Vec<_> = prepared.iter().map(|it| (&it.tokens, &it.functions[..])).collect();
+    let listeners = spins::Listeners::find(&all);
+    for Prepared { source, tokens, functions, .. } in &mut prepared {
+        listeners.add_turns(tokens, functions, source.unit.language);
     }
 
     let (mut instances, needs_places) = survey(job, compiler, &prepared, count)?;
@@ -104,7 +112,7 @@ fn prepare<'a>(source: &'a Source, text: &'a str, first: usize) -> Result<Prepar
     let mut tokens = Tokens::new(text)?;
     let functions = functions::find(&tokens);
     let definitions = kernels::prepare(&mut tokens, &functions, first)?;
-    Ok(Prepared { source, tokens, definitions })
+    Ok(Prepared { source, tokens, functions, definitions })
 }
 
 fn survey(

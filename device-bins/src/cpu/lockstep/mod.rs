@@ -100,6 +100,7 @@ impl Lockstep {
         if group.parts_at_barriers {
             return Err("may have work-items that wait at different barriers".into());
         }
+        waiting::check_loops(&kernel)?;
 
         let version = |layout, width| {
             let variant = Variant { layout, width };
@@ -110,13 +111,12 @@ impl Lockstep {
         let layout = if is_fused { Layout::LongRows } else { Layout::WholeRows };
         let wide =
             version(layout, if is_fused || has_lanes || !has_rows { WARP } else { SHORT_ROW });
-        let waits = waiting::Waits::find(&kernel);
-        let turns = match waits.are_none() {
+        let calls = waiting::check_calls(&kernel);
+        let turns = match calls.is_ok() {
             true => estimate::turns(&kernel, &wide),
             false => vec![Vec::new(); kernel.regions.len()],
         };
-        let check =
-            |it: &Version| waits.check(&kernel, &it.lanes).and(check_widening(&kernel, &it.lanes));
+        let check = |it: &Version| calls.clone().and(check_widening(&kernel, &it.lanes));
 
         let (versions, scalar_because) = if has_lanes {
             let versions = vec![wide, version(Layout::Warps, WARP)];

@@ -1,73 +1,61 @@
 //! Finds the places where a work-item may wait for another, as it does for a lock.
 //!
-//! One work-item after another gets through them. A vector's lanes do not: the lane that has the
-//! lock stays at the end of the loop until the others have it too.
+//! In lockstep a work-item keeps the thread until its next barrier, so it would wait for ever for one
+//! that comes after it. A kernel with such a loop runs on stacks.
+
+use std::collections::HashSet;
 
 use super::divergence::Divergence;
 use super::graph::{Effect, Exit, Id, Kind, root};
 use super::regions::{Kernel, Region};
 use super::shape::Shape;
-use crate::ir::{Op, Result, Type};
+use crate::ir::{Op, Result};
 
-pub struct Waits {
-    /// A region and the head of a loop that goes on until an atomic or volatile read says otherwise.
-    loops: Vec<(usize, usize)>,
-    callee: Option<String>,
+/// Refuses a loop that goes on until an atomic or volatile read says otherwise.
+pub fn check_loops(kernel: &Kernel) -> Result<()> {
+    let blocks = kernel.regions.iter().flat_map(|region| &region.blocks);
+    let used: HashSet<_> = blocks.flat_map(|block| block.uses(&kernel.nodes)).collect();
+    let listens = |id: Id| match kernel.nodes[id].effect() {
+        Effect::Communicates => used.contains(&id),
+        effect => effect == Effect::MayWait,
+    };
+    // What such a read gave may come back from any memory that its loop reads.
+    let mut echoes = vec![false; kernel.nodes.len()];
+    for region in &kernel.regions {
+        let ids = |head: usize| region.nodes_in(region.span(head));
+        for id in region.heads().filter(|&head| ids(head).any(listens)).flat_map(ids) {
+            let node = &kernel.nodes[id];
+            echoes[id] = match node.kind {
+                Kind::Load(_) => !matches!(root(&kernel.nodes, node.args[0]), Kind::Arguments),
+                _ => node.effect() != Effect::None,
+            };
+        }
+    }
+    // Here a value "varies" if it depends on those.
+    let heard = Divergence::new(kernel, |id, shapes| {
+        let is_plain = kernel.nodes[id].args.iter().all(|&arg| shapes[arg].is_uniform());
+        Shape::uniform_if(is_plain && !echoes[id])
+    });
+    for (number, region) in kernel.regions.iter().enumerate() {
+        let waits = |head: usize| {
+            region.nodes_in(region.span(head)).any(listens)
+                && heard.has_stragglers(region, number, head)
+                && !is_retry(kernel, region, head)
+        };
+        if region.heads().any(waits) {
+            return Err("has a loop that may wait for another work-item".into());
+        }
+    }
+    Ok(())
 }
 
-impl Waits {
-    pub fn find(kernel: &Kernel) -> Self {
-        let listens = |id: Id| {
-            let node = &kernel.nodes[id];
-            node.effect() == Effect::Communicates && node.ty != Type::Void
-        };
-        // What such a read gave may come back from any memory that its loop reads.
-        let mut echoes = vec![false; kernel.nodes.len()];
-        for region in &kernel.regions {
-            let ids = |head: usize| region.nodes_in(region.span(head));
-            for id in region.heads().filter(|&head| ids(head).any(listens)).flat_map(ids) {
-                let node = &kernel.nodes[id];
-                echoes[id] = match node.kind {
-                    Kind::Load(_) => !matches!(root(&kernel.nodes, node.args[0]), Kind::Arguments),
-                    _ => node.effect() != Effect::None,
-                };
-            }
-        }
-        // Here a value "varies" if it depends on those.
-        let heard = Divergence::new(kernel, |id, shapes| {
-            let is_plain = kernel.nodes[id].args.iter().all(|&arg| shapes[arg].is_uniform());
-            Shape::uniform_if(is_plain && !echoes[id])
-        });
-        let mut loops = Vec::new();
-        for (number, region) in kernel.regions.iter().enumerate() {
-            let waits = |&head: &usize| {
-                region.nodes_in(region.span(head)).any(listens)
-                    && heard.has_stragglers(region, number, head)
-                    && !is_retry(kernel, region, head)
-            };
-            loops.extend(region.heads().filter(waits).map(|head| (number, head)));
-        }
-        let mut nodes = kernel.regions.iter().flat_map(Region::nodes).map(|id| &kernel.nodes[id]);
-        let call = nodes.find(|node| node.effect() == Effect::MayWait);
-        Self { loops, callee: call.and_then(|call| Some(call.callee()?.to_owned())) }
-    }
-
-    pub fn are_none(&self) -> bool {
-        self.loops.is_empty() && self.callee.is_none()
-    }
-
-    /// Lanes may wait only if all of them wait for the same.
-    pub fn check(&self, kernel: &Kernel, lanes: &Divergence) -> Result<()> {
-        let parts = |&(number, head): &(usize, usize)| {
-            lanes.has_stragglers(&kernel.regions[number], number, head)
-        };
-        if let Some(callee) = &self.callee {
-            Err(format!("calls '{callee}', which may wait for another work-item"))
-        } else if self.loops.iter().any(parts) {
-            Err("has a loop that may wait for another work-item".into())
-        } else {
-            Ok(())
-        }
+/// A call that may wait rules out vectors, in which the lane that has a library's lock could not go
+/// on to free it until the others had it too. One work-item after another gets through.
+pub fn check_calls(kernel: &Kernel) -> Result<()> {
+    let mut nodes = kernel.regions.iter().flat_map(Region::nodes).map(|id| &kernel.nodes[id]);
+    match nodes.find(|node| node.effect() == Effect::MayWait).and_then(|call| call.callee()) {
+        Some(callee) => Err(format!("calls '{callee}', which may wait for another work-item")),
+        None => Ok(()),
     }
 }
 

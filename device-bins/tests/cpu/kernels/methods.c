@@ -45,6 +45,23 @@ KERNEL(lanes_in_different_rounds) {
       COUNT(__gpu_shuffle_idx_u32(~0ull, __gpu_lane_id() ^ 1, 1, 32) | (T == 36));
 }
 
+KERNEL(lanes_in_unrolled_rounds) {
+  const uint32_t rest = __gpu_num_threads(0) - T / 32 * 32;
+  for (uint32_t round = 0; round < 2; ++round)
+    if (round == T % 2)
+      COUNT(__gpu_lane_sum_u32(~0ull, 1) == (rest < 32 ? rest : 32));
+}
+
+KERNEL(counts_in_a_loop) {
+  uint32_t sum = 0;
+  for (uint32_t i = 0; i < n; ++i) {
+    sum += in[i] * T;
+    if (i == T)
+      COUNT(1);
+  }
+  out[1 + id()] = sum;
+}
+
 KERNEL(inner_loop_before_a_vote) {
   uint32_t at = T;
   do {

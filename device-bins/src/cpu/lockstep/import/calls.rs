@@ -43,6 +43,8 @@ impl Importer<'_> {
             }
             // Nothing follows it, so the block ends the work-item.
             dialect::EXIT => return Ok(None),
+            // waiting.rs tells whether the loop does wait.
+            dialect::SPIN => return Ok(None),
             dialect::SUSPEND => return Err("calls __gpu_thread_suspend".into()),
             _ => return self.ordinary_call(name, instruction, args),
         };
