@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use offload_plugin_sdk::Errc;
 use offload_test_support::Outcome;
 
-use crate::harness::{Compiler, Source, assert_each, line, pointer, programs, word};
+use crate::harness::{Compiler, Source, assert_each, launch, line, pointer, programs, word};
 
 const FAULTS: Source = ("faults.c", include_str!("kernels/faults.c"));
 
@@ -54,6 +54,21 @@ pub fn traps_are_errors(compiler: Compiler) -> Outcome {
         let mut out = [0u32, 4, 11];
         program.run("divides", line(1, 1), &[pointer(&mut out)])?;
         assert_eq!(out[0], 5);
+    }
+    Ok(())
+}
+
+pub fn a_failure_ends_the_groups_that_wait_for_it(compiler: Compiler) -> Outcome {
+    let program = compiler.programs(FAULTS)?.remove(0);
+    let kernel = program.kernel("deserts");
+    let groups = kernel.max_cooperative_groups(1, 0)?;
+    for (how, cause) in (0..).zip(["trapped in group", "invalid memory access at 0x10", "how == 1"])
+    {
+        let mut arrived = [0u32];
+        let arguments = [pointer(&mut arrived), word(how)];
+        let error = launch(&*kernel, line(groups, 1), &arguments, true).unwrap_err();
+        assert!(error.details().contains(cause), "{error}");
+        assert_eq!(arrived, [groups - 1]);
     }
     Ok(())
 }

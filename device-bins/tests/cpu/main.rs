@@ -30,6 +30,7 @@ fn main() -> ExitCode {
             groups::work_items_may_end_early,
             groups::lanes_meet_and_part,
             groups::work_items_and_groups_can_wait_for_each_other,
+            groups::work_items_can_spin_for_each_other,
             methods::each_kernel_says_how_it_runs,
             methods::meaning_does_not_depend_on_spelling,
             methods::math_is_accurate,
@@ -45,6 +46,7 @@ fn main() -> ExitCode {
             sources::mistakes_are_named,
             faults::an_assert_ends_only_its_work_item,
             faults::traps_are_errors,
+            faults::a_failure_ends_the_groups_that_wait_for_it,
             faults::printf_is_flushed_and_host_faults_still_kill,
         ]
     });

@@ -152,6 +152,8 @@ pub fn mistakes_are_named(compiler: Compiler) -> Outcome {
         ("__gpu_local int a, *b;", "apart from pointers"),
         ("__gpu_local int a = 1; __gpu_kernel void k(int *p) { *p = a++; }", "initial value"),
         ("__gpu_local char a[300000]; __gpu_kernel void k(int i) { a[i]++; }", "300000 bytes"),
+        ("_Thread_local int own;", "bad.c:2: error: a work-item cannot have thread-local"),
+        ("#include <threads.h>\nstatic thread_local int own;", "cannot have thread-local"),
         ("void absent(void); __gpu_kernel void k(void) { absent(); }", "absent"),
     ] {
         let text = format!("#include <gpuintrin.h>\n{text}\n");

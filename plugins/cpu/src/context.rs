@@ -6,8 +6,8 @@
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{CStr, c_char};
 use std::ops::Range;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use offload_cpu_image::{MAX_SHARED, OVERREACH};
 use offload_plugin_sdk::assert_log::AssertFailure;
@@ -16,6 +16,7 @@ use offload_plugin_sdk::{Address, Result, error};
 use crate::faults::{self, Catcher, Fault};
 use crate::launch::Grid;
 use crate::mapping::{Mapping, page_size};
+use crate::watchdog::{Seat, Seats};
 use crate::{arch, lock};
 
 /// For kernels whose work-items run one after another.
@@ -64,9 +65,12 @@ struct Frame<'a> {
     left_early: Cell<bool>,
 }
 
-/// The idle contexts. There are as many as threads have ever run kernels at once.
+/// There are as many contexts as threads have ever run kernels at once.
 #[derive(Default)]
-pub struct Contexts(Mutex<Vec<Context>>);
+pub struct Contexts {
+    idle: Mutex<Vec<Context>>,
+    pub seats: Seats,
+}
 
 impl Contexts {
     /// Runs the ranges of groups that `claim` yields on this thread. Errors go to the grid.
@@ -75,7 +79,9 @@ impl Contexts {
     /// The launch fits the kernel, whose module is loaded, and the arguments are valid for it.
     pub unsafe fn run(&self, grid: &Grid<'_>, claim: &mut dyn FnMut() -> Option<Range<u64>>) {
         let Some(first) = claim() else { return };
-        let mut context = lock(&self.0).pop().unwrap_or_default();
+        let idle = lock(&self.idle).pop();
+        let mut context =
+            idle.unwrap_or_else(|| Context { seat: self.seats.add(), ..Context::default() });
         match context.prepare(grid) {
             // SAFETY: the caller's promise is the same.
             Ok(()) => unsafe {
@@ -83,12 +89,14 @@ impl Contexts {
             },
             Err(error) => grid.stop(error),
         }
-        lock(&self.0).push(context);
+        context.check_item_stacks(grid);
+        lock(&self.idle).push(context);
     }
 }
 
 #[derive(Default)]
 struct Context {
+    seat: Arc<Seat>,
     stack: Mapping,
     signal_stack: Mapping,
     item_stacks: Mapping,
@@ -115,9 +123,26 @@ impl Context {
         if grid.kernel.needs_stacks && self.item_stacks.range().len() < items * stride {
             self.item_stacks = Mapping::new(items * stride, "the work-items' stacks")?;
             self.item_stacks.guard(0);
-            (1..items).for_each(|item| self.item_stacks.guard_if_affordable(item * stride));
+            self.item_stacks.guard_or_watch((1..items).map(|item| item * stride));
         }
         Ok(())
+    }
+
+    /// Finds an overflow that met no guard page. Compiled code touches each page of its stack.
+    fn check_item_stacks(&mut self, grid: &Grid<'_>) {
+        let items = grid.launch.group_size.iter().product::<u32>() as usize;
+        if grid.kernel.needs_stacks
+            && let Some(address) =
+                self.item_stacks.touched_guard(items * ITEM_STACK_PAGES * page_size())
+        {
+            self.stop(grid, Fault { signal: libc::SIGSEGV, address });
+            self.item_stacks = Mapping::default();
+        }
+    }
+
+    fn stop(&self, grid: &Grid<'_>, fault: Fault) {
+        let (kernel, fault) = (&grid.kernel.name, self.describe(fault));
+        grid.stop(error!(DEVICE_ASSERT, "kernel '{kernel}' trapped: {fault}"));
     }
 
     /// # Safety
@@ -140,12 +165,13 @@ impl Context {
             report,
             leave,
         };
-        let catcher = Catcher::default();
+        let catcher = Catcher { code: grid.kernel.code.clone(), ..Catcher::default() };
         let frame = Frame { call: call.into(), grid, catcher, left_early: Cell::new(false) };
         // SAFETY: the signal stack and the group memory are this thread's until it returns.
         let _installed = unsafe {
             (frame.catcher.install(&self.signal_stack), arch::GroupMemory::install(group_memory))
         };
+        let _seated = grid.watchdog.watch(&self.seat);
         for groups in ranges {
             // SAFETY: compiled code is not running, so nothing else refers to the call.
             let call = unsafe { &mut *frame.call.get() };
@@ -161,8 +187,8 @@ impl Context {
                 // SAFETY: the entry takes a `Call`, and the stack is mapped and unused.
                 unsafe { arch::enter(&frame.catcher.exit, top, grid.kernel.entry, argument) };
                 if let Some(fault) = frame.catcher.fault.take() {
-                    let (kernel, fault) = (&grid.kernel.name, self.describe(fault));
-                    return grid.stop(error!(DEVICE_ASSERT, "kernel '{kernel}' trapped: {fault}"));
+                    // After an interrupt the launch has its error already.
+                    return self.stop(grid, fault);
                 }
                 if !frame.left_early.take() {
                     break;
@@ -196,12 +222,17 @@ unsafe extern "C" fn report(frame: &Frame<'_>, report: &Report) {
             "kernel '{kernel}' trapped in group ({gx}, {gy}, {gz}), work-item ({x}, {y}, {z})"
         ));
     }
+    let mut is_first = false;
     frame.grid.first_error.get_or_init(|| {
+        is_first = true;
         // SAFETY: assert.h passes string literals.
         let text = |text| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned();
         let [expression, file, function] = [expression, file, function].map(text);
         AssertFailure { expression, file, line, function, group, item }.into_error(kernel)
     });
+    if is_first {
+        frame.grid.watchdog.note_assert();
+    }
 }
 
 /// Abandons the kernel's stack frames, and returns from [`arch::enter`].

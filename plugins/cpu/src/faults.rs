@@ -8,6 +8,7 @@
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::mem::zeroed;
+use std::ops::Range;
 use std::ptr::null_mut;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
@@ -109,6 +110,31 @@ fn current_action(signal: c_int) -> libc::sigaction {
     }
 }
 
+/// Makes a thread leave its kernel as if that had faulted, if it is in the program's own code just then.
+///
+/// # Safety
+/// The thread has not ended.
+pub unsafe fn interrupt(thread: libc::pthread_t) {
+    // A handler that the program has installed over ours would take the signal for a crash.
+    let is_ours =
+        |signal: &c_int| current_action(*signal).sa_sigaction == handle as *const () as usize;
+    if let Some(signal) = FAULTS.into_iter().rev().find(is_ours) {
+        // SAFETY: the caller promises it.
+        unsafe {
+            libc::pthread_sigqueue(
+                thread,
+                signal,
+                libc::sigval { sival_ptr: owner() as *mut c_void },
+            )
+        };
+    }
+}
+
+/// Tells this copy of the crate from another in the same process.
+fn owner() -> Address {
+    &raw const PREVIOUS as Address
+}
+
 #[derive(Clone, Copy)]
 pub struct Fault {
     pub signal: c_int,
@@ -119,13 +145,14 @@ pub struct Fault {
 #[derive(Default)]
 pub struct Catcher {
     pub exit: arch::Exit,
+    /// The code in which the thread may be interrupted.
+    pub code: Range<Address>,
     pub fault: Cell<Option<Fault>>,
 }
 
 /// The lowest bytes of a signal stack of ours.
 #[repr(C)]
 struct Header {
-    /// Tells this copy of the crate from another in the same process.
     owner: Address,
     catcher: *const Catcher,
 }
@@ -138,7 +165,7 @@ impl Catcher {
         let ours = libc::stack_t { ss_sp: header.cast(), ss_flags: 0, ss_size: SIGNAL_STACK_SIZE };
         // SAFETY: the stack is ours to write, and the sets are initialised before use.
         unsafe {
-            header.write(Header { owner: &raw const PREVIOUS as Address, catcher: self });
+            header.write(Header { owner: owner(), catcher: self });
             let (mut faults, mut mask, mut stack) = (zeroed(), zeroed(), zeroed());
             FAULTS.iter().for_each(|&signal| _ = libc::sigaddset(&mut faults, signal));
             // A fault whose signal is blocked kills the process.
@@ -175,16 +202,25 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
     unsafe {
         let context = context.cast::<libc::ucontext_t>();
         let is_fault = !info.is_null() && (*info).si_code > 0;
-        if is_fault && !context.is_null() && (*context).uc_stack.ss_size == SIGNAL_STACK_SIZE {
+        let is_interrupt = !info.is_null()
+            && (*info).si_code == libc::SI_QUEUE
+            && (*info).si_value().sival_ptr as Address == owner();
+        if (is_fault || is_interrupt)
+            && !context.is_null()
+            && (*context).uc_stack.ss_size == SIGNAL_STACK_SIZE
+        {
             let header = (*context).uc_stack.ss_sp.cast::<Header>().read_unaligned();
-            if header.owner == &raw const PREVIOUS as Address
+            if header.owner == owner()
+                && (is_fault || (*header.catcher).code.contains(&arch::interrupted_at(context)))
                 && arch::leave_after_signal(&(*header.catcher).exit, context)
             {
                 let address = (*info).si_addr() as Address;
                 return (*header.catcher).fault.set(Some(Fault { signal, address }));
             }
         }
-        pass_on(signal, is_fault, info, context.cast());
+        if !is_interrupt {
+            pass_on(signal, is_fault, info, context.cast());
+        }
     }
 }
 

@@ -1,7 +1,8 @@
 //! Spreads a launch's groups over threads, and turns what went wrong into one error.
 //!
 //! A failed assert ends its work-item only, as on a GPU. A trap or fault ends the launch: each
-//! thread stops after the groups that it has claimed.
+//! thread stops after the groups that it has claimed. Either way, the [`Watchdog`] interrupts the
+//! threads that then go on for long.
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,6 +14,7 @@ use offload_plugin_sdk::{Error, Launch, Result, error};
 use crate::context::Contexts;
 use crate::lock;
 use crate::module::CpuKernel;
+use crate::watchdog::Watchdog;
 
 unsafe extern "C" {
     static stdout: *mut libc::FILE;
@@ -24,12 +26,14 @@ pub struct Grid<'a> {
     pub launch: &'a Launch<'a>,
     pub stopped: AtomicBool,
     pub first_error: OnceLock<Error>,
+    pub watchdog: Watchdog<'a>,
 }
 
 impl Grid<'_> {
     pub fn stop(&self, error: Error) {
         let _ = self.first_error.set(error);
         self.stopped.store(true, Ordering::Relaxed);
+        self.watchdog.note_trap();
     }
 }
 
@@ -41,7 +45,9 @@ pub unsafe fn run(
     kernel: &CpuKernel,
     launch: &Launch<'_>,
 ) -> Result<()> {
-    let grid = Grid { kernel, launch, stopped: false.into(), first_error: OnceLock::new() };
+    let watchdog = Watchdog::new(&contexts.seats);
+    let grid =
+        Grid { kernel, launch, stopped: false.into(), first_error: OnceLock::new(), watchdog };
     let groups = launch.groups.iter().map(|&count| u64::from(count)).product();
     // SAFETY: the caller's promise is the same.
     let work =

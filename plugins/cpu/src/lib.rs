@@ -17,6 +17,7 @@ mod memory;
 mod module;
 mod openmp;
 mod transfer;
+mod watchdog;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

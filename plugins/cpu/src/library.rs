@@ -29,7 +29,8 @@ struct LinkMap {
 }
 
 impl Library {
-    /// All of the object's data becomes writable, since the host may copy into a const global.
+    /// All of the object's data becomes writable, since the host may copy into a const global
+    /// that the image does not mark as one.
     pub fn load(object: &[u8]) -> Result<Self> {
         let segments = segments(object)?;
         let (file, path) = memory_file(object).map_err(|cause| {
@@ -62,6 +63,12 @@ impl Library {
 
     pub fn data(&self) -> &[Range<Address>] {
         &self.data
+    }
+
+    /// From the start of the first segment of code to the end of the last.
+    pub fn code(&self) -> Range<Address> {
+        let start = self.code.iter().map(|code| code.start).min().unwrap_or(0);
+        start..self.code.iter().map(|code| code.end).max().unwrap_or(0)
     }
 
     pub fn code_at(&self, offset: u64) -> Result<Address> {

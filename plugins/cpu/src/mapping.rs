@@ -29,6 +29,8 @@ pub fn pages_of(range: &Range<Address>) -> Range<Address> {
 pub struct Mapping {
     range: Range<Address>,
     optional_guards: usize,
+    /// The offsets, in order, of the pages that should be guards and could not be.
+    watched: Vec<usize>,
 }
 
 impl Mapping {
@@ -43,7 +45,11 @@ impl Mapping {
         }
         // SAFETY: the advice changes no contents. Huge pages would back whole unused stacks.
         unsafe { libc::madvise(start, size, libc::MADV_NOHUGEPAGE) };
-        Ok(Self { range: start as Address..start as Address + size, optional_guards: 0 })
+        Ok(Self {
+            range: start as Address..start as Address + size,
+            optional_guards: 0,
+            watched: Vec::new(),
+        })
     }
 
     pub fn range(&self) -> Range<Address> {
@@ -56,17 +62,49 @@ impl Mapping {
         unsafe { libc::mprotect(self.page(offset), page_size(), libc::PROT_NONE) };
     }
 
-    /// The same, unless the process's mappings would run short.
-    pub fn guard_if_affordable(&mut self, offset: usize) {
+    /// The same for several pages in order. Where the process's mappings would run short, a page is
+    /// left to [`touched_guard`](Self::touched_guard).
+    pub fn guard_or_watch(&mut self, offsets: impl Iterator<Item = usize>) {
+        let unguarded = offsets.filter(|&offset| !self.guard_if_affordable(offset)).collect();
+        self.watch(unguarded);
+    }
+
+    fn watch(&mut self, mut offsets: Vec<usize>) {
+        // In a process that locks all its memory, every page is there from the start.
+        let resident = self.resident_pages(offsets.last().map_or(0, |last| last + 1));
+        offsets.retain(|offset| resident[offset / page_size()] & 1 == 0);
+        self.watched = offsets;
+    }
+
+    /// A watched page within the first `length` bytes that has been read or written.
+    pub fn touched_guard(&self, length: usize) -> Option<Address> {
+        let watched = &self.watched[..self.watched.partition_point(|&offset| offset < length)];
+        let (resident, page) = (self.resident_pages(watched.last()? + 1), page_size());
+        let touched = watched.iter().find(|&offset| resident[offset / page] & 1 != 0)?;
+        Some(self.range.start + touched)
+    }
+
+    /// A byte for each page of the first `length` bytes, whose lowest bit says that it is in memory.
+    fn resident_pages(&self, length: usize) -> Vec<u8> {
+        let mut pages = vec![0; length.div_ceil(page_size())];
+        // SAFETY: the pages are mapped, and the vector has a byte for each.
+        unsafe { libc::mincore(self.page(0), length, pages.as_mut_ptr()) };
+        pages
+    }
+
+    fn guard_if_affordable(&mut self, offset: usize) -> bool {
         // SAFETY: the page is ours, and nothing refers to it yet.
         if unsafe { libc::madvise(self.page(offset), page_size(), MADV_GUARD_INSTALL) } == 0 {
-            return;
+            return true;
         }
         let take = |used| (used < MAX_OPTIONAL_GUARDS).then_some(used + 1);
-        if OPTIONAL_GUARDS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok() {
+        let is_affordable =
+            OPTIONAL_GUARDS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
+        if is_affordable {
             self.optional_guards += 1;
             self.guard(offset);
         }
+        is_affordable
     }
 
     fn page(&self, offset: usize) -> *mut libc::c_void {
@@ -82,5 +120,24 @@ impl Drop for Mapping {
             unsafe { libc::munmap(self.range.start as *mut _, self.range.len()) };
             OPTIONAL_GUARDS.fetch_sub(self.optional_guards, Ordering::Relaxed);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_touch_of_a_watched_page_is_found() {
+        let page = page_size();
+        let mut mapping = Mapping::new(8 * page, "a test").unwrap();
+        mapping.watch(vec![2 * page, 5 * page]);
+        // SAFETY: the offsets lie within the mapping.
+        let touch = |offset| unsafe { mapping.page(offset).cast::<u8>().write_volatile(0) };
+        [page, 3 * page, 6 * page].into_iter().for_each(touch);
+        assert_eq!(mapping.touched_guard(8 * page), None);
+        touch(6 * page - 1);
+        assert_eq!(mapping.touched_guard(5 * page), None);
+        assert_eq!(mapping.touched_guard(8 * page), Some(mapping.range().start + 5 * page));
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED, Method, Role};
+use offload_plugin_sdk::image::CONST_PREFIX;
 use offload_plugin_sdk::{Address, Global, Kernel, KernelInfo, Module, Result, error};
 
 use crate::library::Library;
@@ -61,6 +62,7 @@ impl CpuModule {
                 },
                 name: described.name.clone(),
                 entry: module.library.code_at(offset)?,
+                code: module.library.code(),
                 group_memory: build.group_memory as usize,
                 needs_stacks: described.method == Method::Stacks,
                 prints: described.prints,
@@ -99,7 +101,9 @@ impl Module for CpuModule {
     }
 
     fn global_names(&self) -> Result<Vec<CString>> {
-        Ok(sorted_names(&self.globals))
+        let mut names = sorted_names(&self.globals);
+        names.retain(|name| !name.to_bytes().starts_with(CONST_PREFIX.as_bytes()));
+        Ok(names)
     }
 
     fn constructor(&self) -> Result<Option<Box<dyn Kernel>>> {
@@ -127,6 +131,8 @@ pub struct CpuKernel {
     info: KernelInfo,
     pub name: String,
     pub entry: Address,
+    /// Where all of its program's code lies.
+    pub code: Range<Address>,
     /// The bytes of group memory that precede dynamic shared memory.
     pub group_memory: usize,
     pub needs_stacks: bool,

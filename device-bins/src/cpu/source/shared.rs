@@ -18,6 +18,13 @@ pub fn rewrite(tokens: &mut Tokens, language: Language) -> Result<(), Refusal> {
         match token {
             "(" | "[" | "{" => brackets.push(token),
             ")" | "]" | "}" => drop(brackets.pop()),
+            "thread_local" | "_Thread_local" | "__thread"
+                if !tokens.is_system(index) || is_macro(tokens, index) =>
+            {
+                let reason = "a work-item cannot have thread-local variables; use a local variable, \
+                              or __gpu_local for one that its group shares";
+                return Err(tokens.refuse(index, reason));
+            }
             MARK => tokens.replace(index, ""),
             "loader_uninitialized" | "__loader_uninitialized__" => drop_attribute(tokens, index),
             _ => {}
@@ -50,6 +57,13 @@ pub fn rewrite(tokens: &mut Tokens, language: Language) -> Result<(), Refusal> {
         }
     }
     Ok(())
+}
+
+/// gcc marks what `thread_local` of `<threads.h>` expands to as a system header's, but not the rest
+/// of the declaration.
+fn is_macro(tokens: &Tokens, index: usize) -> bool {
+    let end = (index..tokens.len()).find(|&at| tokens.at(at) == ";");
+    end.is_some_and(|end| !tokens.is_system(end))
 }
 
 /// Shared memory is never initialised anyway, and gcc does not know the attribute.

@@ -53,3 +53,19 @@ __gpu_kernel void prints(uint32_t *out) {
   __gpu_sync_threads();
   printf("item %u took %.1fs:0,%600s\n", __gpu_thread_id(0), 1.5, "end");
 }
+
+/* The last group fails once the others wait for it. Their loop has a barrier, so it never suspends. */
+__gpu_kernel void deserts(uint32_t *arrived, uint32_t how) {
+  const uint32_t others = __gpu_num_blocks(0) - 1;
+  if (__gpu_block_id(0) == others) {
+    while (__atomic_load_n(arrived, __ATOMIC_RELAXED) < others)
+      __gpu_sync_threads();
+    if (how == 0)
+      __builtin_trap();
+    assert(how == 1);
+    *(volatile uint32_t *)(uintptr_t)(16 * how) = 0;
+  }
+  __atomic_fetch_add(arrived, 1, __ATOMIC_RELAXED);
+  while (__atomic_load_n(arrived, __ATOMIC_RELAXED) <= others)
+    __gpu_sync_threads();
+}

@@ -36,3 +36,7 @@ pub unsafe fn leave(_exit: &Exit) -> ! {
 pub unsafe fn leave_after_signal(_exit: &Exit, _context: *mut libc::ucontext_t) -> bool {
     false
 }
+
+pub unsafe fn interrupted_at(_context: *mut libc::ucontext_t) -> Address {
+    0
+}

@@ -147,3 +147,12 @@ pub unsafe fn leave_after_signal(exit: &Exit, context: *mut libc::ucontext_t) ->
     registers[libc::REG_RIP as usize] = tidy_and_leave as *const () as i64;
     true
 }
+
+/// The address of the instruction that a signal came before.
+///
+/// # Safety
+/// The context is a signal handler's.
+pub unsafe fn interrupted_at(context: *mut libc::ucontext_t) -> Address {
+    // SAFETY: the caller promises it.
+    unsafe { (*context).uc_mcontext.gregs[libc::REG_RIP as usize] as Address }
+}

@@ -39,6 +39,10 @@ pub struct GlobalEntry {
     pub size: u64,
 }
 
+/// For each `const` global, `offload cc` adds one that has this before the name. The runtime refuses
+/// to write a global so marked, since its value may have been folded into the code.
+pub const CONST_PREFIX: &str = "__offload_const_v1_";
+
 /// Whether `offload cc` or the C++ ABI made this symbol. Each format has more of its own.
 pub fn is_internal(name: &str) -> bool {
     // Virtual tables, type information, guards and temporaries.
