@@ -103,10 +103,23 @@ fn the_whole_dialect_builds_for_every_family() -> Outcome {
 fn parameters_lie_as_in_a_c_struct() -> Outcome {
     let source = r#"struct odd { char c[3]; }; struct one { short s; }; struct line { alignas(32) char c; };
         struct wide { alignas(16) float f[4]; };
-        extern "C" __gpu_kernel void k(bool, double, odd, one, wide, char, line, int *) {}"#;
+        extern "C" __gpu_kernel void k(bool, double, odd, one, wide, char, line, int *,
+            __int128, char, _BitInt(128)) {}"#;
     let contents = inspect(&attempt(source, "gfx942", &Options::default())??);
     let places = contents.kernels[0].parameters.iter().flatten().map(|p| (p.offset, p.size));
-    let expected = [(0, 1), (8, 8), (16, 3), (20, 2), (32, 16), (48, 1), (64, 32), (96, 8)];
+    let expected = [
+        (0, 1),
+        (8, 8),
+        (16, 3),
+        (20, 2),
+        (32, 16),
+        (48, 1),
+        (64, 32),
+        (96, 8),
+        (112, 16),
+        (128, 1),
+        (136, 16),
+    ];
     assert_eq!(Vec::from_iter(places), expected);
     Ok(())
 }
@@ -116,7 +129,7 @@ fn a_template_has_the_parameters_of_a_plain_kernel() -> Outcome {
         struct [[gnu::packed]] Packed { char c; int i; }; struct Nested { One a[2]; Packed b; };
         typedef float Vector [[clang::ext_vector_type(3)]];";
     let parameters =
-        "(char, Empty, One, bool, Packed, Wide, Vector, Nested, _Float16, int &, Empty)";
+        "(char, Empty, One, bool, Packed, Wide, Vector, Nested, _Float16, int &, Empty, __int128)";
     let plain = format!("{types} __gpu_kernel void k{parameters} {{}}");
     let template = format!(
         "{types} template <int> __gpu_kernel void k{parameters} {{}} template void k<1>{parameters};"
@@ -235,6 +248,17 @@ fn failures_carry_the_reason() -> Outcome {
             template <class T> __gpu_kernel void k(T, int *) {} template void k(S, int *);",
             "gfx1100",
             "trivially copyable",
+        ),
+        (
+            "void f(int *p) { if (*p) __gpu_exit(); f(p + 1); f(p + 2); }
+            __gpu_kernel void k(int *p) { f(p); }",
+            "gfx1100",
+            "'_Z1fPi' may call __gpu_exit",
+        ),
+        (
+            "void f() { __gpu_exit(); } void (*g)() = f; __gpu_kernel void k() { g(); }",
+            "gfx1100",
+            "'_Z1fv' may call __gpu_exit",
         ),
         // The error that remains is the source's own.
         (

@@ -1,13 +1,15 @@
 //! Makes `__gpu_exit` end one work-item. The instruction ends a whole wavefront, and a single lane
 //! can only return from its kernel. So all that leads to an exit is inlined, and the exit becomes a
-//! return. One that is reached through recursion or a pointer is left to the instruction.
+//! return. One that is reached through recursion or a pointer is refused.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use crate::Error;
 use crate::front::Front;
-use crate::front::symbols::{Symbol, split_name};
+use crate::front::symbols::{self, Symbol, split_name};
 use crate::gpu::marks::with_attributes;
+use crate::import::text::globals;
 
 const EXIT: &str = "__offload_end_item";
 /// The launch has failed anyway, and inlining this would cost every kernel that asserts.
@@ -27,6 +29,14 @@ pub fn lower(front: &Front, mut module: String) -> Result<String, Error> {
             front.optimize(&module.lines().map(inlined).collect::<String>(), &["-O0".into()])?;
     }
 
+    if let Some(name) = exit_out_of_line(&module) {
+        return Err(front.job.failed(format!(
+            "{}: '{name}' may call __gpu_exit, but is recursive or called through a pointer; there an \
+             AMD GPU can only end a whole wavefront, so return to the kernel and exit in that",
+            front.job.name()
+        )));
+    }
+
     let (mut text, mut is_in_kernel) = (String::new(), false);
     for (number, line) in module.lines().enumerate() {
         match Symbol::parse(line) {
@@ -41,6 +51,26 @@ pub fn lower(front: &Front, mut module: String) -> Result<String, Error> {
         };
     }
     Ok(text)
+}
+
+/// A function that may exit, and that is still called from a kernel or has its address taken.
+fn exit_out_of_line(module: &str) -> Option<&str> {
+    let (exiting, mut is_in_kernel) = (functions_that_exit(module), false);
+    let kernels = symbols::of(module).filter(|it| it.has("amdgpu_kernel"));
+    let kernels: HashSet<_> = kernels.map(|it| it.name).collect();
+    let is_helper = |name: &str| name != EXIT && exiting.contains(name) && !kernels.contains(name);
+    module.lines().find_map(|line| {
+        let symbol = Symbol::parse(line);
+        is_in_kernel = symbol.as_ref().map_or(is_in_kernel, |it| kernels.contains(it.name));
+        if symbol.as_ref().is_some_and(|it| it.name.ends_with(".used")) {
+            return None;
+        }
+        let is_live = |at: &Range<usize>| match line[at.end..].starts_with('(') {
+            true => is_in_kernel,
+            false => !line.starts_with('!'),
+        };
+        globals(line).into_iter().filter(is_live).map(|at| &line[at]).find(|name| is_helper(name))
+    })
 }
 
 fn functions_that_exit(module: &str) -> HashSet<&str> {

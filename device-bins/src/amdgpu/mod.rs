@@ -3,6 +3,7 @@
 mod device_libs;
 mod exits;
 mod templates;
+mod wide_integers;
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -51,7 +52,7 @@ fn make_code_object(job: &Job, clang: PathBuf, gfx: TargetId) -> Result<Vec<u8>,
     let architecture =
         Architecture { headers: HEADERS, flags, flags_for_templates: templates::FLAGS };
     let module = gpu::module(&front, &architecture, |module, marked| {
-        let module = templates::make_kernels(&module, &marked)?;
+        let module = wide_integers::align(&templates::make_kernels(&module, &marked)?);
         Ok(marks::edit_definitions(&module, &marked, with_launch_bounds))
     })?;
     let mut libraries = gpu::cxx_runtime(&front, &module)?;

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use listing::Listing;
-use offload_cuda_image::Arch;
+use offload_cuda_image::{Arch, BUFFER_ALIGNMENT, alignment_symbol};
 pub(crate) use sm::is_supported;
 use sm::ptx_version;
 
@@ -34,10 +34,6 @@ const DRIVER_FUNCTIONS: &[&str] = &["vprintf", "malloc", "free", "__assertfail"]
 
 /// Kernels with more parameter bytes than this need PTX 8.1.
 const SMALL_PARAMETER_BYTES: usize = 4096;
-
-/// ptxas aligns parameters within a constant bank, where the first starts at no rounder an address
-/// than this (0x210 on sm_90).
-const BUFFER_ALIGNMENT: usize = 16;
 
 /// Returns one image, or if `portable`, the PTX after the cubin so that newer GPUs can run it.
 pub(crate) fn compile(job: &Job, sm: Arch, portable: bool) -> Result<Vec<Vec<u8>>, Error> {
@@ -88,9 +84,8 @@ fn make_ptx(job: &Job, clang: PathBuf, sm: Arch) -> Result<String, Error> {
         ));
     }
     check_defined(job, &listing)?;
-    warn_of_alignment(job, &listing);
 
-    let mut ptx = asserts::connect(&listing);
+    let mut ptx = asserts::connect(&listing) + &alignment_marks(&listing);
     let version = ptx_version(sm);
     if version < 81 && Listing::parse(&ptx).most_parameter_bytes() > SMALL_PARAMETER_BYTES {
         let old = format!(".version {}.{}", version / 10, version % 10);
@@ -133,17 +128,19 @@ fn check_defined(job: &Job, listing: &Listing) -> Result<(), Error> {
     )))
 }
 
-fn warn_of_alignment(job: &Job, listing: &Listing) {
+/// The globals by which the runtime finds wide parameters where a C struct has them.
+fn alignment_marks(listing: &Listing) -> String {
+    let mut marks = String::new();
     for kernel in listing.kernels() {
-        if listing.parameters(kernel).any(|parameter| parameter.align > BUFFER_ALIGNMENT) {
-            job.note(format!(
-                "warning: kernel '{}' has a parameter aligned to more than {BUFFER_ALIGNMENT} bytes, \
-                 which NVIDIA GPUs do not place as a C struct would; pass it by pointer, or take \
-                 the offsets from the kernel's symbol",
-                kernel.name
-            ));
+        let alignments = listing.parameters(kernel).map(|parameter| parameter.align).enumerate();
+        for (index, align) in alignments.filter(|&(_, align)| align > BUFFER_ALIGNMENT) {
+            marks += &format!(
+                ".visible .global .b8 {}[{align}];\n",
+                alignment_symbol(kernel.name, index)
+            );
         }
     }
+    marks
 }
 
 fn clang_flags(job: &Job, sm: Arch) -> Vec<OsString> {

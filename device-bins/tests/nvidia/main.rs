@@ -15,7 +15,6 @@ fn main() -> ExitCode {
         targets_parse_and_print,
         parameters_lie_where_the_host_compiler_puts_them,
         a_long_parameter_list_assembles,
-        an_over_aligned_parameter_is_warned_of,
         globals_survive,
         constructors_and_destructors_get_kernels,
         every_generation_gets_a_ptx_version_that_fits,
@@ -119,9 +118,14 @@ fn parameters_lie_where_the_host_compiler_puts_them() -> Outcome {
         "union either",
         "__int128",
         "char",
+        "struct line",
+        "short",
+        "struct page",
+        "double",
     ];
     let prelude = "struct odd { char c[3]; }; struct mixed { char c; double d; short s; };
-        struct wide { _Alignas(16) float f[4]; }; enum mode { ON }; union either { int i; char c[6]; };";
+        struct wide { _Alignas(16) float f[4]; }; enum mode { ON }; union either { int i; char c[6]; };
+        struct line { _Alignas(32) char c; }; struct page { _Alignas(128) char c; };";
     let names = || types.iter().enumerate().map(|(index, ty)| format!("{ty} p{index}"));
 
     let dir = tempfile::tempdir()?;
@@ -149,14 +153,6 @@ fn a_long_parameter_list_assembles() -> Outcome {
     let source = "struct big { char c[20000]; };
         __gpu_kernel void k(char *p, struct big b, int n) { *p = b.c[n]; }";
     assert_eq!(layout(&cubin("k.c", source)?, "k"), [(0, 8), (8, 20000), (20008, 4)]);
-    Ok(())
-}
-
-fn an_over_aligned_parameter_is_warned_of() -> Outcome {
-    let source =
-        "struct line { _Alignas(32) char c; }; __gpu_kernel void k(int n, struct line l) {}";
-    let image = attempt("k.c", source, "sm_90", &options(Emit::Ptx))??;
-    assert!(image.diagnostics.concat().contains("kernel 'k' has a parameter aligned"));
     Ok(())
 }
 

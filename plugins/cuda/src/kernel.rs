@@ -17,6 +17,8 @@ pub struct ModuleFacts {
     /// The last parameter is an `AssertSink`, which callers do not see.
     pub logs_asserts: bool,
     pub may_print: bool,
+    /// Callers may lay out a kernel's arguments otherwise than the driver does.
+    pub moves_parameters: bool,
 }
 
 /// A larger cluster has to be asked for.
@@ -27,6 +29,7 @@ pub struct CudaKernel {
     function: RawFunction,
     info: KernelInfo,
     has_opted_in: AtomicBool,
+    moves_parameters: bool,
     pub may_print: bool,
 }
 
@@ -36,7 +39,7 @@ impl CudaKernel {
         function: RawFunction,
         mut parameters: Option<Vec<Parameter>>,
         required_group_size: Option<[u32; 3]>,
-        ModuleFacts { logs_asserts, may_print }: ModuleFacts,
+        ModuleFacts { logs_asserts, may_print, moves_parameters }: ModuleFacts,
     ) -> Result<Self> {
         if logs_asserts {
             let sink = parameters.as_mut().and_then(Vec::pop).filter(|sink| sink.size == 16);
@@ -61,7 +64,14 @@ impl CudaKernel {
             logs_asserts,
             ..KernelInfo::default()
         };
-        Ok(Self { context: context.clone(), function, info, has_opted_in: false.into(), may_print })
+        Ok(Self {
+            context: context.clone(),
+            function,
+            info,
+            has_opted_in: false.into(),
+            moves_parameters,
+            may_print,
+        })
     }
 
     /// # Safety
@@ -77,7 +87,7 @@ impl CudaKernel {
         let Launch { groups: [gx, gy, gz], group_size: [x, y, z], dynamic_shared: shared, .. } =
             *launch;
         let (function, arguments) = (self.function, launch.arguments);
-        if !launch.cooperative && launch.assert_sink.is_none() {
+        if !launch.cooperative && launch.assert_sink.is_none() && !self.moves_parameters {
             // SAFETY: the caller's promise is the same.
             return Ok(unsafe { launch_packed(current, function, stream, launch) }?);
         }

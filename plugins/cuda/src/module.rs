@@ -74,6 +74,7 @@ impl CudaModule {
             logs_asserts: may_name(image::ASSERT_SYMBOL)
                 && module.global(&c_string(image::ASSERT_SYMBOL))?.is_some(),
             may_print,
+            moves_parameters: may_name(image::ALIGNMENT_PREFIX),
         };
         if let Some(buffer) = print_buffer
             && (counted.is_some() || may_name(PRINT_COUNTERS_SYMBOL))
@@ -170,10 +171,18 @@ impl Module for CudaModule {
             return Ok(None);
         }
         let Some(function) = self.function(name)? else { return Ok(None) };
-        let parameters = self.parameters(function, entry.and_then(|it| it.parameters.as_ref()))?;
+        let mut parameters =
+            self.parameters(function, entry.and_then(|it| it.parameters.as_ref()))?;
+        let mut facts = self.facts;
+        facts.moves_parameters = facts.moves_parameters
+            && entry.is_some()
+            && image::place_as_in_a_struct(
+                &name.to_string_lossy(),
+                parameters.as_deref_mut().unwrap_or_default(),
+                &self.contents()?.globals,
+            );
         let required_size = entry.and_then(|entry| entry.required_group_size);
-        let kernel =
-            CudaKernel::new(&self.context, function, parameters, required_size, self.facts)?;
+        let kernel = CudaKernel::new(&self.context, function, parameters, required_size, facts)?;
         Ok(Some(Box::new(kernel)))
     }
 

@@ -3,6 +3,7 @@
 //! The driver is given an address and no size, and believes whatever the image says about its own
 //! extent. So an image that is cut short must be caught here.
 
+mod alignment;
 mod arch;
 mod cubin;
 mod fatbin;
@@ -15,6 +16,7 @@ use std::borrow::Cow;
 use offload_plugin_sdk::image::{self, Contents};
 use offload_plugin_sdk::{Error, Result, bail, error};
 
+pub use alignment::{ALIGNMENT_PREFIX, BUFFER_ALIGNMENT, alignment_symbol, place_as_in_a_struct};
 use arch::Code;
 pub use arch::{Arch, Capability, Features};
 use cubin::Cubin;
@@ -199,6 +201,10 @@ fn without_internals(mut contents: Contents) -> Contents {
         for parameters in contents.kernels.iter_mut().flat_map(|kernel| &mut kernel.parameters) {
             parameters.pop();
         }
+    }
+    for kernel in &mut contents.kernels {
+        let parameters = kernel.parameters.as_deref_mut().unwrap_or_default();
+        place_as_in_a_struct(&kernel.name, parameters, &contents.globals);
     }
     contents.kernels.retain(|kernel| !is_internal(&kernel.name));
     contents.globals.retain(|global| !is_internal(&global.name));

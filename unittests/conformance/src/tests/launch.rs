@@ -113,6 +113,12 @@ fn wide_arguments(d: &Device) {
     arguments.fill(0);
     queue.sync();
     assert_eq!(result.read(), [5, 1004]);
+
+    // A struct of the arguments has `line` at 32 and `last` at 64.
+    let mut arguments = args![&result];
+    arguments.extend((2..17).flat_map(u32::to_ne_bytes));
+    program.kernel("line_ends").run(ONE, &arguments);
+    assert_eq!(result.read(), [8, 15 + 16]);
 }
 
 fn arguments_may_be_misaligned(d: &Device) {
