@@ -3,14 +3,17 @@
 use std::collections::{HashMap, HashSet};
 
 use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Endianness, File, Object, ObjectSymbol, SymbolKind, elf};
+use object::{Endianness, File, Object, ObjectSection, ObjectSymbol, SymbolKind, elf};
 use offload_cpu_image::Global;
+use offload_plugin_sdk::image::CONST_PREFIX;
 
 /// Data that C++ compilers add: tables, type information, guards and the statics of functions.
 const GENERATED: [&str; 4] = ["_ZT", "_ZG", "_ZZ", "DW.ref."];
 
+const CONSTANT_SECTIONS: [&str; 3] = [".rodata", ".lrodata", ".data.rel.ro"];
+
 pub struct Program<'a> {
-    /// The variables with external linkage.
+    /// The variables with external linkage, and an empty mark for each that is `const`.
     pub globals: Vec<Global>,
     addresses: HashMap<&'a str, u64>,
     imports: Vec<&'a str>,
@@ -23,7 +26,8 @@ impl<'a> Program<'a> {
     pub fn read(objects: &'a [Vec<u8>], library: &'a [u8]) -> object::Result<Self> {
         let (mut globals, mut imports) = (Vec::new(), Vec::new());
         for object in objects {
-            for symbol in File::parse(&**object)?.symbols().filter(ObjectSymbol::is_global) {
+            let object = File::parse(&**object)?;
+            for symbol in object.symbols().filter(ObjectSymbol::is_global) {
                 let name = symbol.name()?;
                 let is_generated = name.contains("__offload_")
                     || GENERATED.iter().any(|prefix| name.starts_with(prefix));
@@ -31,6 +35,12 @@ impl<'a> Program<'a> {
                     imports.push(name);
                 } else if symbol.kind() == SymbolKind::Data && !is_generated {
                     globals.push(Global { name: name.into(), size: symbol.size() });
+                    let section =
+                        symbol.section_index().map(|at| object.section_by_index(at)?.name());
+                    let section = section.transpose()?.unwrap_or_default();
+                    if CONSTANT_SECTIONS.iter().any(|start| section.starts_with(start)) {
+                        globals.push(Global { name: format!("{CONST_PREFIX}{name}"), size: 0 });
+                    }
                 }
             }
         }
@@ -53,7 +63,7 @@ impl<'a> Program<'a> {
     }
 
     pub fn address(&self, name: &str) -> Option<u64> {
-        self.addresses.get(name).copied()
+        self.addresses.get(name.strip_prefix(CONST_PREFIX).unwrap_or(name)).copied()
     }
 
     pub fn has_constructors(&self) -> bool {

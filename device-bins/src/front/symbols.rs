@@ -4,6 +4,7 @@ pub(crate) struct Symbol<'a> {
     /// Without its `@`, and in quotes if IR needs them.
     pub name: &'a str,
     pub is_defined: bool,
+    pub is_constant: bool,
     /// The linkage and other words that come before the type.
     qualifiers: &'a str,
 }
@@ -25,14 +26,20 @@ impl<'a> Symbol<'a> {
             let qualifiers = &rest[..kinds.iter().filter_map(|kind| rest.find(kind)).min()?];
             let is_defined =
                 !qualifiers.split(' ').any(|it| matches!(it, "external" | "extern_weak"));
-            return Some(Self { name, is_defined, qualifiers });
+            let is_constant = rest[qualifiers.len()..].starts_with(" constant ");
+            return Some(Self { name, is_defined, is_constant, qualifiers });
         }
         let (keyword, rest) = line.split_once(' ')?;
         if !matches!(keyword, "define" | "declare") {
             return None;
         }
         let (qualifiers, rest) = rest.split_once('@')?;
-        Some(Self { name: split_name(rest)?.0, is_defined: keyword == "define", qualifiers })
+        Some(Self {
+            name: split_name(rest)?.0,
+            is_defined: keyword == "define",
+            is_constant: false,
+            qualifiers,
+        })
     }
 
     pub fn has(&self, qualifier: &str) -> bool {

@@ -1,6 +1,7 @@
 //! What the builds for GPUs share: the C library, and how the sources become one module.
 
 mod calls;
+mod constants;
 pub(crate) mod marks;
 mod remedies;
 
@@ -98,7 +99,7 @@ pub(crate) fn module(
     let translate = |source: &Unit| Ok(front.translate([source], flags)?.remove(0).text);
     let modules = import::complete(front, modules, translate)?;
     let is_linked = modules.len() > 1;
-    let module = front.link(modules)?;
+    let module = constants::mark(front.link(modules)?);
     Ok(if is_linked {
         module.lines().map(|line| make_private(line) + "\n").collect()
     } else {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use offload_plugin_sdk::image::is_internal;
+use offload_plugin_sdk::image::{CONST_PREFIX, is_internal};
 use offload_vulkan_image::{Data, Global};
 
 use super::ir::{Displacement, Module, Op, Operand, Result, Value, Variable};
@@ -62,7 +62,7 @@ impl<'a> Globals<'a> {
             if !is_zero(variable) {
                 initial_size = data.size;
             }
-            if variable.is_exported && !is_internal(name) {
+            if variable.is_exported && (!is_internal(name) || name.starts_with(CONST_PREFIX)) {
                 data.globals.push(Global { name: name.clone(), offset, size });
             }
         }

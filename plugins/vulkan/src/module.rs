@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use ash::vk;
+use offload_plugin_sdk::image::CONST_PREFIX;
 use offload_plugin_sdk::{
     Address, Errc, Global, Kernel, KernelInfo, Launch, Module, Result, ensure, error,
 };
@@ -110,7 +111,11 @@ impl Module for VulkanModule {
     }
 
     fn global_names(&self) -> Result<Vec<CString>> {
-        Ok(self.0.image.data.globals.iter().map(|global| c_string(&global.name)).collect())
+        let globals = self.0.image.data.globals.iter();
+        Ok(globals
+            .filter(|global| !global.name.starts_with(CONST_PREFIX))
+            .map(|global| c_string(&global.name))
+            .collect())
     }
 
     fn constructor(&self) -> Result<Option<Box<dyn Kernel>>> {

@@ -25,7 +25,10 @@ pub enum Occupant {
     Nobody,
     /// The range is the part of the block that the user was given.
     Allocation(Range<Address>, Arc<dyn Owner>),
-    Global(Weak<dyn Owner>),
+    Global {
+        owner: Weak<dyn Owner>,
+        is_const: bool,
+    },
 }
 
 struct Span {
@@ -54,12 +57,20 @@ impl AddressMap {
     }
 
     /// Returns whether it was added: of globals that alias, only the first is.
-    pub fn add_global(&self, range: Range<Address>, owner: Weak<dyn Owner>) -> bool {
+    pub fn add_global(
+        &self,
+        range: Range<Address>,
+        owner: Weak<dyn Owner>,
+        is_const: bool,
+    ) -> bool {
         let mut spans = self.0.write();
         let before_end = spans.at_or_before(range.end.saturating_sub(1));
         let is_new = !range.is_empty() && before_end.is_none_or(|(_, it)| it.end <= range.start);
         if is_new {
-            spans.insert(range.start, Span { end: range.end, occupant: Occupant::Global(owner) });
+            spans.insert(
+                range.start,
+                Span { end: range.end, occupant: Occupant::Global { owner, is_const } },
+            );
         }
         is_new
     }

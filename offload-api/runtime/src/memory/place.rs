@@ -21,6 +21,8 @@ pub struct Access {
 pub struct Owned {
     pub device: Arc<Device>,
     pub kind: MemoryKind,
+    /// It is a global whose value may have been folded into the code.
+    pub is_const: bool,
     /// The allocation or the program, unless the memory is another library's.
     pub _holder: Option<Arc<dyn Owner>>,
 }
@@ -72,19 +74,19 @@ impl Access {
     pub fn in_own_memory(self, map: &AddressMap) -> Result<Option<Owned>> {
         let found = map.find(self.address, |span, occupant| match occupant {
             Occupant::Allocation(range, owner) if range.contains(&self.address) => {
-                Ok((range.clone(), "allocation", owner.clone()))
+                Ok((range.clone(), "allocation", owner.clone(), false))
             }
-            Occupant::Global(owner) => {
-                Ok((span, "global", owner.upgrade().ok_or("is in a destroyed program")?))
+            &Occupant::Global { ref owner, is_const } => {
+                Ok((span, "global", owner.upgrade().ok_or("is in a destroyed program")?, is_const))
             }
             Occupant::Allocation(..) => Err("is just outside an allocation"),
             Occupant::Nobody => Err("is in memory that has been freed"),
         });
         let Some(found) = found else { return Ok(None) };
-        let (bounds, what, owner) = found.map_err(|problem| self.refuse(problem))?;
+        let (bounds, what, owner, is_const) = found.map_err(|problem| self.refuse(problem))?;
         self.ensure_within(&bounds, what)?;
         let (device, kind) = owner.place();
-        Ok(Some(Owned { device: device.clone(), kind, _holder: Some(owner) }))
+        Ok(Some(Owned { device: device.clone(), kind, is_const, _holder: Some(owner) }))
     }
 
     /// The memory of another library that it starts in, as far as `asked`'s driver knows.
@@ -96,7 +98,12 @@ impl Access {
         self.ensure_within(&foreign.range, "foreign allocation")?;
         let owner = (devices.all())
             .find(|device| device.platform == asked.platform && device.ordinal == foreign.adapter);
-        Ok(owner.map(|device| Owned { device: device.clone(), kind: foreign.kind, _holder: None }))
+        Ok(owner.map(|device| Owned {
+            device: device.clone(),
+            kind: foreign.kind,
+            is_const: false,
+            _holder: None,
+        }))
     }
 
     #[cold]

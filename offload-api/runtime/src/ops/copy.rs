@@ -55,6 +55,7 @@ pub unsafe fn check<'a>(
     // SAFETY: the caller's promise is the same.
     let resolve = |end: Argument<'_>| unsafe { end.resolve(memory, extent, executor) };
     let ((to, to_pins), (from, from_pins)) = (resolve(to)?, resolve(from)?);
+    to.ensure_writable()?;
     let mut parts = SmallVec::new();
     if to_pins.is_empty() && from_pins.is_empty() {
         parts.push([to, from]);

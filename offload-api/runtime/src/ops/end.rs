@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use offload_plugin_sdk::{Address, Extent, MemoryKind, Region, Result, Space};
+use offload_plugin_sdk::{Address, Extent, MemoryKind, Region, Result, Space, ensure};
 
 use super::route::Side;
 use crate::base::rows::{Rows, Window};
@@ -148,6 +148,17 @@ impl End {
             Backing::Owned(owned) if !owned.is_host_visible() => Some(&owned.device),
             _ => None,
         }
+    }
+
+    #[inline]
+    pub fn ensure_writable(&self) -> Result<()> {
+        ensure!(
+            !matches!(self.backing, Backing::Owned(Owned { is_const: true, .. })),
+            INVALID_ARGUMENT,
+            "the destination is a const global, whose first value the compiler may have folded into \
+             the kernels; declare it without const"
+        );
+        Ok(())
     }
 
     pub fn is_pageable(&self) -> bool {

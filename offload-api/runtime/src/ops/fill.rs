@@ -59,6 +59,7 @@ pub fn check<'a>(
     };
     // SAFETY: the rectangle has been checked against its backing.
     let end = unsafe { End::new(address, pitch, extent, backing) };
+    end.ensure_writable()?;
     Ok(Op::Fill(Fill { owner, end, pattern: shortest_period(pattern), crossed }))
 }
 

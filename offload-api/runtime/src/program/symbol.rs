@@ -4,6 +4,7 @@ use std::ffi::{CStr, CString};
 use std::sync::Arc;
 
 use offload_abi::SymbolKind;
+use offload_plugin_sdk::image::CONST_PREFIX;
 use offload_plugin_sdk::{Error, Global, Result, ensure, error};
 
 use super::Program;
@@ -66,10 +67,16 @@ impl Program {
             OUT_OF_RESOURCES,
             "{MAX_SYMBOLS} symbols a program is the limit"
         );
-        if let Target::Global(Global { address, size }) = target
-            && code.map.add_global(address..address + size, Arc::<Self>::downgrade(self))
-        {
-            code.mapped_globals.lock().push(address);
+        if let Target::Global(Global { address, size }) = target {
+            let mark = CString::new([CONST_PREFIX.as_bytes(), name.to_bytes()].concat());
+            let is_const = self
+                .device
+                .watch(code.module.global(&mark.expect("neither part has a NUL")))?
+                .is_some();
+            if code.map.add_global(address..address + size, Arc::<Self>::downgrade(self), is_const)
+            {
+                code.mapped_globals.lock().push(address);
+            }
         }
         self.symbols.push(Symbol { name: name.into(), target });
         Ok(Some(self.index.push(name.to_bytes(), kind)))

@@ -1,6 +1,8 @@
 //! Checks images, and tells what they hold.
 
-use offload_plugin_sdk::image::{Contents, GlobalEntry, KernelEntry, check_alone, check_name};
+use offload_plugin_sdk::image::{
+    CONST_PREFIX, Contents, GlobalEntry, KernelEntry, check_alone, check_name,
+};
 use offload_plugin_sdk::{Parameter, Result, ensure, error};
 
 use crate::{Image, MAGIC, Role, TARGET, openmp, segments};
@@ -21,8 +23,8 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
         name: kernel.name,
         required_group_size: None,
     });
-    let globals =
-        image.globals.into_iter().map(|crate::Global { name, size }| GlobalEntry { name, size });
+    let globals = image.globals.into_iter().filter(|global| !global.name.starts_with(CONST_PREFIX));
+    let globals = globals.map(|crate::Global { name, size }| GlobalEntry { name, size });
     Ok(Some(vec![Contents {
         format: format!("CPU image for {}", image.architecture),
         target: TARGET.into(),

@@ -181,7 +181,7 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
         parameters: kernel.parameters.clone(),
         static_shared: kernel.static_shared.try_into().ok(),
     });
-    let globals = image.data.globals.iter();
+    let globals = image.data.globals.iter().filter(|it| !it.name.starts_with(RESERVED_PREFIX));
     let globals =
         globals.map(|global| GlobalEntry { name: global.name.clone(), size: global.size });
     Ok(Some(vec![Contents {

@@ -212,7 +212,6 @@ fn constant_zero_and_unused_globals(d: &Device) {
     check_initial_values(&d.program(&GLOBALS));
 }
 
-/// What a kernel then sees is up to the compiler, which may have folded the old values.
 fn constant_memory_can_be_written(d: &Device) {
     let (program, result) = (d.program(&GLOBALS), d.zeros::<u32>(2));
     program.kernel("read_constants").run(ONE, &args![&result, 1u32]);
@@ -220,14 +219,16 @@ fn constant_memory_can_be_written(d: &Device) {
     let constant = program.global::<u32>("in_constant_memory");
     constant.write(&[31, 37]);
     assert_eq!(constant.read(), [31, 37]);
-    // A `const` may lie in read-only pages. Then the copy is refused, and does not crash.
+    // The compiler may have folded a `const` into the code, where a write would not reach it.
     let (read_only, values) = (program.global::<u32>("read_only"), [1u32, 2, 3]);
-    match ol!(olMemcpy(null_handle(), read_only.at(0), d.handle, source(&values), host(), 12))
-        .code()
-    {
-        Errc::SUCCESS => assert_eq!(read_only.read(), values),
-        code => assert_eq!((code, read_only.read()), (Errc::INVALID_ARGUMENT, vec![11, 13, 17])),
-    }
+    let copied =
+        ol!(olMemcpy(null_handle(), read_only.at(0), d.handle, source(&values), host(), 12));
+    let queue = d.queue();
+    let filled = ol!(olMemFill(queue.handle, read_only.at(1), 4, source(&values), 4));
+    assert_eq!([copied.code(), filled.code()], [Errc::INVALID_ARGUMENT; 2]);
+    assert_eq!(read_only.read(), [11, 13, 17]);
+    program.kernel("read_constants").run(ONE, &args![&result, 1u32]);
+    assert_eq!(result.read(), [13, 37]);
 }
 
 fn mangled_names(d: &Device) {
