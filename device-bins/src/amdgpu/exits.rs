@@ -62,7 +62,8 @@ fn exit_out_of_line(module: &str) -> Option<&str> {
     module.lines().find_map(|line| {
         let symbol = Symbol::parse(line);
         is_in_kernel = symbol.as_ref().map_or(is_in_kernel, |it| kernels.contains(it.name));
-        if symbol.as_ref().is_some_and(|it| it.name.ends_with(".used")) {
+        // These lists keep functions, or name constructors, which run as one work-item.
+        if symbol.as_ref().is_some_and(|it| it.name.starts_with("llvm.")) {
             return None;
         }
         let is_live = |at: &Range<usize>| match line[at.end..].starts_with('(') {

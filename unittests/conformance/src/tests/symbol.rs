@@ -224,7 +224,7 @@ fn constant_memory_can_be_written(d: &Device) {
     let copied =
         ol!(olMemcpy(null_handle(), read_only.at(0), d.handle, source(&values), host(), 12));
     let queue = d.queue();
-    let filled = ol!(olMemFill(queue.handle, read_only.at(1), 4, source(&values), 4));
+    let filled = ol!(olMemFill(*queue, read_only.at(1), 4, source(&values), 4));
     assert_eq!([copied.code(), filled.code()], [Errc::INVALID_ARGUMENT; 2]);
     assert_eq!(read_only.read(), [11, 13, 17]);
     program.kernel("read_constants").run(ONE, &args![&result, 1u32]);
