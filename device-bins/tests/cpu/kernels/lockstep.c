@@ -179,7 +179,7 @@ KERNEL(compound_literal) {
   out[id()] = pair[1];
 }
 
-KERNEL(takes_a_lock) {
+KERNEL(stacks_for_a_lock) {
   __gpu_sync_threads();
   while (__atomic_exchange_n(out, 1, __ATOMIC_ACQUIRE))
     ;

@@ -16,25 +16,24 @@ pub fn alignment_symbol(kernel: &str, index: usize) -> String {
     format!("{ALIGNMENT_PREFIX}{index}_{kernel}")
 }
 
-/// Moves a kernel's parameters to their offsets in a C struct. Returns whether any has moved.
+/// Moves a kernel's parameters to their offsets in a C struct. Returns whether any is wide.
 pub fn place_as_in_a_struct(
     kernel: &str,
     parameters: &mut [Parameter],
     globals: &[GlobalEntry],
 ) -> bool {
     let marks: Vec<_> = globals.iter().filter(|it| it.name.starts_with(ALIGNMENT_PREFIX)).collect();
-    let (mut end, mut shift, mut has_moved) = (0usize, 0usize, false);
+    let (mut end, mut shift, mut is_any_wide) = (0usize, 0usize, false);
     for (index, parameter) in parameters.iter_mut().enumerate().filter(|_| !marks.is_empty()) {
         let name = alignment_symbol(kernel, index);
         let alignment =
             marks.iter().find(|it| it.name == name).and_then(|it| u16::try_from(it.size).ok());
         if let Some(offset) = alignment.and_then(|it| end.checked_next_multiple_of(it.into())) {
             // It is a multiple of 16, so the narrower ones that follow stay aligned.
-            shift = offset.wrapping_sub(parameter.offset);
+            (shift, is_any_wide) = (offset.wrapping_sub(parameter.offset), true);
         }
         parameter.offset = parameter.offset.wrapping_add(shift);
-        (end, has_moved) =
-            (parameter.offset.saturating_add(parameter.size), has_moved || shift != 0);
+        end = parameter.offset.saturating_add(parameter.size);
     }
-    has_moved
+    is_any_wide
 }

@@ -12,6 +12,7 @@ pub const TESTS: &[Test] = tests![Device:
     scalars_of_each_size,
     struct_by_value,
     wide_arguments,
+    widely_aligned_arguments,
     arguments_may_be_misaligned,
     arguments_are_consumed,
     short_arguments_are_refused,
@@ -113,7 +114,11 @@ fn wide_arguments(d: &Device) {
     arguments.fill(0);
     queue.sync();
     assert_eq!(result.read(), [5, 1004]);
+}
 
+fn widely_aligned_arguments(d: &Device) {
+    needs_additions();
+    let (program, result) = (d.program(&WIDE_ARGUMENTS), d.zeros::<u32>(2));
     // A struct of the arguments has `line` at 32 and `last` at 64.
     let mut arguments = args![&result];
     arguments.extend((2..17).flat_map(u32::to_ne_bytes));

@@ -20,6 +20,7 @@ pub const TESTS: &[Test] = tests![Device:
     values_come_back_for_each_type,
     constant_zero_and_unused_globals,
     constant_memory_can_be_written,
+    const_globals_cannot_be_written,
     mangled_names,
     kernel_sees_a_copy,
     copy_sees_a_kernel,
@@ -219,7 +220,14 @@ fn constant_memory_can_be_written(d: &Device) {
     let constant = program.global::<u32>("in_constant_memory");
     constant.write(&[31, 37]);
     assert_eq!(constant.read(), [31, 37]);
-    // The compiler may have folded a `const` into the code, where a write would not reach it.
+    program.kernel("read_constants").run(ONE, &args![&result, 1u32]);
+    assert_eq!(result.read(), [13, 37]);
+}
+
+/// The compiler may have folded them into the code, where a write would not reach.
+fn const_globals_cannot_be_written(d: &Device) {
+    needs_additions();
+    let program = d.program(&GLOBALS);
     let (read_only, values) = (program.global::<u32>("read_only"), [1u32, 2, 3]);
     let copied =
         ol!(olMemcpy(null_handle(), read_only.at(0), d.handle, source(&values), host(), 12));
@@ -227,8 +235,6 @@ fn constant_memory_can_be_written(d: &Device) {
     let filled = ol!(olMemFill(*queue, read_only.at(1), 4, source(&values), 4));
     assert_eq!([copied.code(), filled.code()], [Errc::INVALID_ARGUMENT; 2]);
     assert_eq!(read_only.read(), [11, 13, 17]);
-    program.kernel("read_constants").run(ONE, &args![&result, 1u32]);
-    assert_eq!(result.read(), [13, 37]);
 }
 
 fn mangled_names(d: &Device) {

@@ -83,8 +83,12 @@ impl<'p, 'a> Body<'p, 'a> {
         };
         body.function.signature.result =
             result.map(|result| body.place(result)).unwrap_or_default();
+        // ptxas aligns a kernel's parameters within a constant bank, where they start here on sm_90.
+        let start = if is_kernel { 0x210 } else { 0 };
+        body.frame_end += start;
         for parameter in parameters {
-            let slot = body.place(parameter);
+            let mut slot = body.place(parameter);
+            slot.offset -= start;
             body.function.signature.parameters.push(slot);
             if is_kernel {
                 body.scope().symbols.insert(parameter.name, Symbol::KernelParameter(slot));
