@@ -22,6 +22,7 @@ pub fn each_kernel_says_how_it_runs(compiler: Compiler) -> Outcome {
         ("loop_on_shared_flag", VECTORS, "vectors of 32", true),
         ("rows", SHORT_VECTORS, "multiple of that", true),
         ("swap_loop", VECTORS, "vectors of 32", true),
+        ("swap_loop_that_compares", VECTORS, "vectors of 32", true),
         ("lock", Method::Stacks, "loop that may wait", true),
         ("lock_by_way_of_memory", Method::Stacks, "loop that may wait", true),
         ("lock_and_lanes", Method::Stacks, "loop that may wait", true),

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use super::divergence::Divergence;
-use super::graph::{Effect, Exit, Id, Kind, root};
+use super::graph::{Effect, Exit, Id, Kind, Node, root};
 use super::regions::{Kernel, Region};
 use super::shape::Shape;
 use crate::ir::{Op, Result};
@@ -78,9 +78,22 @@ fn is_retry(kernel: &Kernel, region: &Region, head: usize) -> bool {
         (is_swap && matches!(op(id)?, Op::ExtractValue(path) if path[..] == [field]))
             .then_some(whole)
     };
+    // The compare-and-swap that a condition tests, and the edge that a failure takes.
+    let tested = |condition: Id| {
+        let Node { kind: Kind::Compare(predicate), args, .. } = &kernel.nodes[condition] else {
+            return Some((swap_of(condition, 1)?, 1));
+        };
+        // CUDA's habit is to compare the old contents with what was expected.
+        let failure = ["ne", "eq"].iter().position(|it| **it == **predicate)?;
+        [[args[0], args[1]], [args[1], args[0]]].into_iter().find_map(|[old, expected]| {
+            let swap = swap_of(old, 0)?;
+            (kernel.nodes[swap].args[1] == expected).then_some((swap, failure))
+        })
+    };
     let retries = |exit: &Exit| {
-        let Exit::Branch(condition, [done, again]) = exit else { return None };
-        let swap = swap_of(*condition, 1)?;
+        let Exit::Branch(condition, edges) = exit else { return None };
+        let (swap, failure) = tested(*condition)?;
+        let (again, done) = (&edges[failure], &edges[1 - failure]);
         let expected = uncast(kernel.nodes[swap].args[1]);
         let at = region.blocks[head].parameters.iter().position(|&it| it == expected)?;
         (done.target != head && swap_of(uncast(again.args[at]), 0)? == swap).then_some(())

@@ -101,6 +101,17 @@ KERNEL(swap_loop) {
   }
 }
 
+KERNEL(swap_loop_that_compares) {
+  uint32_t sum = __gpu_lane_sum_u32(~0ull, 1);
+  if (__gpu_lane_id() == 0) {
+    uint32_t old = *out, assumed;
+    do {
+      assumed = old;
+      old = __sync_val_compare_and_swap(out, assumed, assumed + sum);
+    } while (assumed != old);
+  }
+}
+
 static void count_under_lock(uint32_t *out) {
   while (__atomic_exchange_n(out + 1, 1, __ATOMIC_ACQUIRE))
     ;
