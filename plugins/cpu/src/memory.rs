@@ -9,6 +9,8 @@ use offload_plugin_sdk::{Address, Result, bail, ensure};
 use crate::mapping::pages_of;
 
 const ALIGNMENT: usize = 256;
+/// The unit in which a freed block's pages go back to the system: a multiple of any page size.
+const DISCARDED: usize = 64 << 10;
 const HUGE_PAGE: usize = 2 << 20;
 
 /// Keeps the sum of all allocations within the process's memory limit. The system would grant
@@ -50,8 +52,15 @@ impl Heap {
     /// # Safety
     /// The arguments are those of a live allocation that nothing uses any more.
     pub unsafe fn free(&self, address: Address, size: usize) {
-        // SAFETY: the block came from posix_memalign.
-        unsafe { libc::free(address as *mut _) };
+        // The C library keeps a freed block's pages while any block above it lives.
+        let whole = address.next_multiple_of(DISCARDED)..(address + size) / DISCARDED * DISCARDED;
+        // SAFETY: the block came from posix_memalign, and its contents are no longer needed.
+        unsafe {
+            if !whole.is_empty() {
+                libc::madvise(whole.start as *mut _, whole.len(), libc::MADV_DONTNEED);
+            }
+            libc::free(address as *mut _);
+        }
         self.used.fetch_sub(size as u64, Ordering::Relaxed);
     }
 }

@@ -93,7 +93,7 @@ pub(super) fn release<F: FnOnce() + Send + 'static>(
         let rest = take(runtime)?;
         if !in_held_callback() {
             rest();
-            runtime.reclaimer.tidy();
+            runtime.reclaimer.tidy(true);
             return Ok(());
         }
         let reclaimer = runtime.reclaimer.clone();
@@ -109,7 +109,7 @@ pub(super) fn release<F: FnOnce() + Send + 'static>(
 pub(super) fn call_and_tidy<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
     call(|runtime| {
         let outcome = work(runtime);
-        runtime.reclaimer.tidy();
+        runtime.reclaimer.tidy(false);
         outcome
     })
 }

@@ -1,7 +1,5 @@
 //! The API's functions on memory.
 
-use std::time::Duration;
-
 use offload_abi::{AllocType, DeviceHandle, MemInfo, MemMigrationFlag, QueueHandle};
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, error};
 
@@ -59,9 +57,8 @@ pub fn mem_free(address: Address) -> Result<()> {
 
 pub fn mem_trim(device: DeviceHandle) -> Result<()> {
     call(|runtime| {
-        runtime.devices.get(device)?.ensure_real()?;
-        runtime.reclaimer.trim(|other| other.handle == device, Duration::ZERO);
-        Ok(())
+        let device = runtime.devices.get(device)?;
+        device.ensure_real().map(|()| runtime.reclaimer.trim(device))
     })
 }
 

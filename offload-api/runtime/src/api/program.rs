@@ -26,7 +26,7 @@ thread_local! {
 
 pub fn create_program(device: DeviceHandle, image: &[u8]) -> Result<ProgramHandle> {
     call(|runtime| {
-        runtime.reclaimer.tidy();
+        runtime.reclaimer.tidy(true);
         let program = Program::load(&runtime.reclaimer, runtime.devices.get(device)?, image)?;
         PROGRAMS.insert(Arc::new(program)).map(ProgramHandle)
     })

@@ -178,6 +178,12 @@ impl Pool {
         }
     }
 
+    /// The bytes of all kinds that are retired, and that are pooled.
+    pub fn totals(&self) -> [usize; 2] {
+        let all = KINDS.map(|kind| self.freed(kind));
+        [all.iter().map(|it| it.retired).sum(), all.iter().map(|it| it.pooled).sum()]
+    }
+
     /// How many blocks that would serve for `size` are ready, and how many unfenced.
     pub fn count(&self, kind: MemoryKind, size: usize) -> [usize; 2] {
         let shelves = self.of(kind).shelves.lock();

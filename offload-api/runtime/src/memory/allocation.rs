@@ -30,7 +30,9 @@ impl Owner for Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
-        self.reclaimer.retire(self.block.take().map(Block::retired), self.era);
+        let (device, kind) = self.place();
+        let group = (!device.is_host_memory(kind)).then(|| device.peer_group());
+        self.reclaimer.retire(self.block.take().map(Block::retired), self.era, group);
     }
 }
 

@@ -52,12 +52,17 @@ struct Table {
 
 pub struct Registry {
     table: RwLock<Table, OUTER>,
+    /// A copy has used a pin on another plugin's queue, so any queue may be using one.
+    has_crossed: AtomicBool,
 }
 
 impl Registry {
     pub fn new(devices: Arc<Devices>) -> Self {
         let (registrations, pins) = (Ranges(BTreeMap::new()), Ranges(BTreeMap::new()));
-        Self { table: RwLock::new(Table { registrations, pins, devices }) }
+        Self {
+            table: RwLock::new(Table { registrations, pins, devices }),
+            has_crossed: false.into(),
+        }
     }
 
     /// # Safety
@@ -110,7 +115,7 @@ impl Registry {
 
     pub fn unregister(&self, busy: &Busy, device: &Device, address: Address) -> Result<()> {
         device.ensure_real()?;
-        let may_wait = busy.ensure_waitable(|other| device.reaches(other));
+        let may_wait = busy.ensure_waitable(self.users_of(device.peer_group()));
 
         let mut table = self.table.write();
         let owner = device.handle.0;
@@ -126,13 +131,28 @@ impl Registry {
         if pinned_for.is_some() {
             may_wait?;
         }
-        let _registration = table.registrations.0.remove(&(owner, range.start));
+        let removed = table.registrations.0.remove(&(owner, range.start));
         drop(table);
-        pinned_for.map_or(Ok(()), |group| self.undo_surplus_pins(busy, group, &range))
+        let (Some(group), Some((_, registration))) = (pinned_for, removed) else { return Ok(()) };
+        self.undo_surplus_pins(busy, group, &range).unwrap_or_else(|refusal| {
+            // The wait has become impossible meanwhile, so the range stays registered.
+            let mut table = self.table.write();
+            if table.registrations.overlapping(owner, &range).next().is_none() {
+                table.registrations.insert(owner, range.clone(), registration);
+                table.surplus_pins(group, &range);
+            }
+            Err(refusal)
+        })
     }
 
-    /// Outlasts the copies that have taken those pins, and their work.
-    fn undo_surplus_pins(&self, busy: &Busy, group: usize, range: &Range<Address>) -> Result<()> {
+    /// Outlasts the copies that have taken those pins, and their work. The outer error is a refused
+    /// wait, after which the pins are still there.
+    fn undo_surplus_pins(
+        &self,
+        busy: &Busy,
+        group: usize,
+        range: &Range<Address>,
+    ) -> Result<Result<()>> {
         // The pins whose work has been waited for, with their uses until then. Other threads may
         // replace a pin during the wait, so a count alone does not tell.
         let mut outlasted: Vec<(Weak<Pin>, u64)> = Vec::new();
@@ -146,7 +166,7 @@ impl Registry {
                 outlasted.iter().any(|(old, count)| is_it(old) && *count == uses(pin))
             };
             if surplus.iter().all(is_outlasted) {
-                return table.replace_pins(group, surplus);
+                return Ok(table.replace_pins(group, surplus));
             }
             outlasted.clear();
             if !is_held {
@@ -156,8 +176,14 @@ impl Registry {
             if is_held {
                 std::thread::sleep(offload_plugin_sdk::spin::BEFORE_SLEEP);
             }
-            busy.wait_for(|device| device.peer_group() == group)?;
+            busy.wait_for(self.users_of(group))?;
         }
+    }
+
+    /// Chooses the devices whose queues may be using the pins of a peer group.
+    fn users_of(&self, group: usize) -> impl Fn(&Device) -> bool {
+        let has_crossed = self.has_crossed.load(Ordering::Relaxed);
+        move |device| has_crossed || device.peer_group() == group
     }
 
     /// The memory of another library that `access` starts in. The driver cannot tell that from our own
@@ -194,6 +220,21 @@ impl Registry {
             .overlapping(device.peer_group(), range)
             .filter_map(|(_, pin)| pin.take())
             .collect()
+    }
+
+    /// The same for the devices that `device` does not reach, one peer group after the other.
+    #[inline]
+    pub fn pins_beyond(&self, device: &Device, range: &Range<Address>) -> Vec<Arc<Pin>> {
+        if !device.pinning.has_begun() {
+            return Vec::new();
+        }
+        let table = self.table.read();
+        let first_from = |group| table.pins.0.range((group, 0)..).next().map(|(key, _)| key.0);
+        let groups = std::iter::successors(first_from(0), |&group| first_from(group + 1));
+        let others = groups.filter(|&group| group != device.peer_group());
+        let pins = others.flat_map(|group| table.pins.overlapping(group, range));
+        let pins = pins.filter_map(|(_, pin)| pin.take());
+        pins.inspect(|_| self.has_crossed.store(true, Ordering::Relaxed)).collect()
     }
 
     /// The pin of a chosen device that holds `address`, be it the host's address or the device's. The

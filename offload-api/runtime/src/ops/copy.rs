@@ -92,7 +92,9 @@ impl Copy<'_> {
                 }
                 None => transfer::enqueue(queue, to, from),
             }?;
-            if let Some(ticket) = written.filter(|_| to.is_pageable() && !queue.is_private()) {
+            if let Some(ticket) =
+                written.filter(|_| to.may_pass_for_pageable() && !queue.is_private())
+            {
                 memory.arrivals.note(queue, ticket, to.rows);
             }
             Ok(())

@@ -33,7 +33,7 @@ pub enum Backing {
 }
 
 impl Argument<'_> {
-    /// Finds the memory, and the pins of `executor` within it.
+    /// Finds the memory, and the pins within it: those of `executor` first, and then by peer group.
     ///
     /// # Safety
     /// Memory that neither the runtime nor a driver knows is valid, as [`Rows::new`] asks.
@@ -71,6 +71,9 @@ impl Argument<'_> {
         {
             return Err(access.refuse(format!("is memory of {}, not of {side}", owned.device)));
         }
+        if owned.is_none() && !executor.is_placeholder() {
+            pins.extend(registry.pins_beyond(executor, &access.range()));
+        }
         let backing = owned.map_or(Backing::Pageable, Backing::Owned);
         // SAFETY: known memory has been bounds-checked, and the caller vouches for the rest.
         Ok((unsafe { End::new(access.address, self.pitch, extent, backing) }, pins))
@@ -96,12 +99,28 @@ impl End {
         Self { rows: self.rows.window(window), backing: self.backing.clone() }
     }
 
-    /// Cuts it into windows that each lie in one pin or in none.
+    /// Cuts it into windows that each lie in one pin or in none. Where the pins of several peer
+    /// groups overlap, the first counts.
     pub fn cut_at(&self, pins: &[Arc<Pin>]) -> Vec<(Window, Self)> {
+        let whole = (Window { row: 0, column: 0, extent: self.rows.extent() }, self.clone());
+        let groups = pins.chunk_by(|one, next| one.device.reaches(&next.device));
+        groups.fold(vec![whole], |parts, pins| {
+            let cut = |(outer, part): (Window, Self)| {
+                let is_pinned = matches!(part.backing, Backing::Registered(_));
+                let inner = part.cut_at_disjoint(if is_pinned { &[] } else { pins }).into_iter();
+                inner.map(move |(it, part)| {
+                    (
+                        Window { row: outer.row + it.row, column: outer.column + it.column, ..it },
+                        part,
+                    )
+                })
+            };
+            parts.into_iter().flat_map(cut).collect()
+        })
+    }
+
+    fn cut_at_disjoint(&self, pins: &[Arc<Pin>]) -> Vec<(Window, Self)> {
         let (span, extent) = (self.rows.span(), self.rows.extent());
-        if pins.is_empty() {
-            return vec![(Window { row: 0, column: 0, extent }, self.clone())];
-        }
         let offset = |address: Address| address.saturating_sub(span.start).min(span.len());
         let (mut stretches, mut next) = (Vec::new(), 0);
         for pin in pins {
@@ -163,6 +182,15 @@ impl End {
 
     pub fn is_pageable(&self) -> bool {
         matches!(self.backing, Backing::Pageable)
+    }
+
+    /// Whether some plugin would take it for pageable, because only a driver knows it, or none.
+    pub fn may_pass_for_pageable(&self) -> bool {
+        match &self.backing {
+            Backing::Owned(owned) => owned._holder.is_none() && owned.is_host_visible(),
+            Backing::Registered(_) => false,
+            Backing::Pageable => true,
+        }
     }
 
     /// The same end for a host step, whose ticket keeps the memory alive. It holds no allocation,

@@ -30,7 +30,7 @@ fn open_route(queue: &Queue, [to, from]: [Side; 2], extent: Extent) -> Result<Ro
     Ok(route)
 }
 
-/// Enqueues a copy between two ends that are each of one kind. If a pageable destination is not
+/// Enqueues a copy between two ends that are each of one kind. If the destination is not
 /// complete yet, it gives the ticket that completes it.
 #[inline]
 pub fn enqueue(queue: &Arc<Queue>, to_end: &End, from_end: &End) -> Result<Option<Ticket>> {

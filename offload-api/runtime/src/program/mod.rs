@@ -78,7 +78,8 @@ impl Program {
         device.ensure_real()?;
         let image = select(device, image)?;
         let load = || device.call(|driver| driver.load(&image));
-        let module = reclaimer.with_room(|other| other.handle == device.handle, load)?;
+        let module =
+            reclaimer.with_room(|other| other.handle == device.handle, image.len(), load)?;
 
         let destructor = device.watch(module.destructor())?;
         let program = Self {
@@ -141,7 +142,7 @@ impl Drop for Program {
         // Kernels go before their module.
         self.symbols.clear();
         self.destructor = None;
-        self.reclaimer.retire(RetiredCode(self.device.clone(), self.code.take()), self.era);
+        self.reclaimer.retire(RetiredCode(self.device.clone(), self.code.take()), self.era, None);
     }
 }
 

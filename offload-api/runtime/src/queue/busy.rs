@@ -121,6 +121,11 @@ impl Busy {
         Ok(())
     }
 
+    /// Polls the queues that keep staging blocks, and tells whether any still does.
+    pub fn let_go_of_staging(&self) -> bool {
+        self.queues(|_| true).iter().filter(|queue| queue.let_go_of_staging()).count() > 0
+    }
+
     /// Polls a few queues in turn, so that destroyed ones of `device` give their streams back.
     pub(super) fn sweep(&self, device: &Device) {
         for _ in 0..self.count().min(SWEEP_LENGTH) {
@@ -158,6 +163,8 @@ impl Busy {
 
 fn submitted(queue: Arc<Queue>) -> Option<Point> {
     match queue.is_shared() {
+        // It cannot be asked, and what it takes now does not run.
+        true if queue.is_captured() && !queue.has_holds() => Some(Point { ticket: 0, queue }),
         true => tail(queue),
         false => Some(Point { ticket: queue.submitted.load(Ordering::Acquire), queue }),
     }

@@ -68,7 +68,7 @@ impl Command<'_> {
     /// Hands it to the stream. The caller holds the backlog, or is a synchronous stream's runner.
     #[inline]
     pub(super) fn execute(&self, queue: &Queue, ticket: Ticket) -> Result<()> {
-        queue.device.watch(match profile::is_on() && !queue.is_captured() {
+        queue.device.watch(match profile::is_on() && queue.can_time() {
             true => timing::command(queue, self, ticket, || self.submit(queue, ticket)),
             false => self.submit(queue, ticket),
         })

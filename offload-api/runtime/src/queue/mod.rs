@@ -64,6 +64,10 @@ pub struct Queue {
     completed: AtomicU64,
     /// The last *blocker*: work that is a callback, or may have to wait for one.
     last_blocker: AtomicU64,
+    /// The last ticket that does not stand for other libraries' work.
+    last_own: AtomicU64,
+    /// The last host step that copies with a device of another plugin.
+    last_crossing: AtomicU64,
     backlog: Mutex<backlog::Backlog, BACKLOG>,
     held: Mutex<shared::Held, QUEUE_STATE>,
     progress: Mutex<progress::Progress, QUEUE_STATE>,
@@ -82,8 +86,13 @@ impl Queue {
             // A queue that was destroyed while busy may have finished since.
             scheduler.busy.sweep(device);
         }
+        let stream = Some(device.take_stream()?);
+        if !is_private && device.traits().releases_wait_for_device && !device.has_idle_stream() {
+            // Creating one may wait for the device, which a call without a queue should not.
+            let _ = device.take_stream().map(|spare| device.return_stream(spare));
+        }
         Ok(Arc::new(Self {
-            stream: Some(device.take_stream()?),
+            stream,
             is_private,
             is_shared: AtomicBool::new(false),
             was_ever_held: AtomicBool::new(false),
@@ -93,6 +102,8 @@ impl Queue {
             submitted: AtomicU64::new(0),
             completed: AtomicU64::new(0),
             last_blocker: AtomicU64::new(0),
+            last_own: AtomicU64::new(0),
+            last_crossing: AtomicU64::new(0),
             backlog: Mutex::default(),
             held: Mutex::default(),
             progress: Mutex::default(),

@@ -1,6 +1,7 @@
 //! Waiting for a queue's work on behalf of the memory or the code that it may use.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use offload_plugin_sdk::Result;
 
@@ -18,6 +19,22 @@ impl Point {
     /// Whether it is on the same queue, and no earlier.
     pub fn covers(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.queue, &other.queue) && self.ticket >= other.ticket
+    }
+
+    /// The same without other libraries' work at its end, where a fence covers that.
+    pub fn own_part(&self) -> Self {
+        let is_fenced = self.queue.device.traits().has_foreign_streams;
+        let last =
+            if is_fenced { self.queue.last_own.load(Ordering::Relaxed) } else { Ticket::MAX };
+        Self { queue: self.queue.clone(), ticket: self.ticket.min(last) }
+    }
+
+    /// The part that may touch memory which only the devices of a peer group reach.
+    pub fn part_reaching(self, group: usize) -> Self {
+        match self.queue.device.peer_group() == group {
+            true => self,
+            false => Self { ticket: self.queue.last_crossing.load(Ordering::Relaxed), ..self },
+        }
     }
 
     /// Whether the work can no longer touch anything, because it finished or its device is lost.

@@ -139,8 +139,13 @@ impl Queue {
     /// Refuses a wait by a callback that could be a wait for itself, and one for captured work.
     #[inline]
     pub fn ensure_waitable(&self, ticket: Ticket) -> Result<()> {
+        // A wait on the device ends without anybody noticing.
+        let has_passed = || {
+            self.poll(self.last_blocker.load(Ordering::Acquire)).is_ok() && !self.awaits_callback()
+        };
         ensure!(
-            !(self.awaits_callback() && !self.has_completed(ticket) && in_callback()),
+            !(self.awaits_callback() && !self.has_completed(ticket) && in_callback())
+                || has_passed(),
             UNSUPPORTED,
             "a host function cannot wait for a queue with unfinished host functions or event waits"
         );
@@ -299,16 +304,13 @@ impl Queue {
             progress.staging_bytes += block.capacity();
             progress.staging.push_back((ticket, block));
         }
-        if progress.staging_bytes > STAGING_BEFORE_POLL {
-            self.device.note_spare();
-        }
+        self.device.note_spare();
     }
 
-    /// Polls a queue that keeps staging blocks, and tells whether it still keeps many.
+    /// Polls a queue that keeps staging blocks, and tells whether it still does.
     pub fn let_go_of_staging(self: &Arc<Self>) -> bool {
         let newest = self.progress.lock().staging.back().map(|kept| kept.0);
         newest.is_some_and(|ticket| !Point { queue: self.clone(), ticket }.is_over())
-            && self.progress.lock().staging_bytes > STAGING_BEFORE_POLL
     }
 
     /// Lets go of staging blocks that are done with, and waits if the queue is full of them.

@@ -13,9 +13,6 @@ use crate::base::workers::Workers;
 use crate::device::Device;
 use crate::profile::{self, Recorder};
 
-/// A thread that is submitting may be waiting for room in a stream.
-const PATIENCE_WITH_SUBMITTER: Duration = Duration::from_secs(1);
-
 pub struct Scheduler {
     pub busy: Busy,
     pub workers: Arc<Workers>,
@@ -59,28 +56,29 @@ impl Scheduler {
         }
         let start = Instant::now();
         let left = || patience.saturating_sub(start.elapsed());
-        let is_hopeless = || {
-            self.busy.stuck().iter().any(|end| {
-                device.reaches(&end.queue.device)
-                    && (end.queue.is_shared() || end.queue.has_holds())
-            })
-        };
-        let close = |peer: &'a Arc<Device>| {
-            patience::wait_for(left(), || {
-                let closed = peer.admission.try_write_for(left().min(PATIENCE_WITH_SUBMITTER));
-                (closed.is_some() || is_hopeless()).then_some(closed)
-            })?
-        };
+        let close = |peer: &'a Arc<Device>| peer.admission.try_write_for(left());
         if patience.is_zero() && !self.busy.is_idle(device) {
             return None;
         }
         let _closed = peers.map(close).collect::<Option<smallvec::SmallVec<[_; 8]>>>()?;
-        let mut points = self.busy.on_device(device)?;
-        let is_idle = patience::wait_for(left(), || {
-            points.retain(|point| !Point::is_over(point));
-            (points.is_empty() || is_hopeless()).then_some(points.is_empty())
+        self.outwait(device, left()).then(work)
+    }
+
+    /// Waits for the work that the device has now, and tells whether that finished. It gives up
+    /// after `patience`, and on a stream that a blocked callback holds.
+    pub fn outwait(&self, device: &Device, patience: Duration) -> bool {
+        let is_hopeless = || {
+            let is_held = |end: &Point| end.queue.has_holds() && device.reaches(&end.queue.device);
+            self.busy.stuck().iter().any(is_held)
+        };
+        let mut points = None;
+        let is_over = patience::wait_for(patience, || {
+            points = points.take().or_else(|| self.busy.on_device(device));
+            points.iter_mut().for_each(|points| points.retain(|point| !point.is_over()));
+            let is_over = points.as_ref().is_some_and(Vec::is_empty);
+            (is_over || is_hopeless()).then_some(is_over)
         });
-        is_idle?.then(work)
+        is_over == Some(true)
     }
 
     #[inline]

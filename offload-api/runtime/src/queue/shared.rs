@@ -26,6 +26,8 @@ use crate::profile::Origin;
 const MAX_HELD_COMMANDS: usize = 512;
 /// A marker and a hold.
 const COMMANDS_PER_STEP: usize = 2;
+/// The profile adds two markers to each command, for which there is room only so far.
+const MAX_TIMED_COMMANDS: usize = 200;
 const MAX_HELD_STEPS: usize = MAX_HELD_COMMANDS / COMMANDS_PER_STEP;
 
 #[derive(Default)]
@@ -124,7 +126,9 @@ impl Queue {
     }
 
     fn submit_behind_holds(self: &Arc<Self>, backlog: &mut Backlog, last: Ticket) {
-        let is_unheld = |&ticket: &Ticket| self.submitted.load(Ordering::Acquire) < ticket;
+        // The runner may have gone past `last` meanwhile, to a step that has not been detached.
+        let is_unheld =
+            |&ticket: &Ticket| ticket <= last && self.submitted.load(Ordering::Acquire) < ticket;
         if let Some(ticket) = backlog.running_host_step().filter(is_unheld) {
             let outcome = self.hold_before(ticket);
             // Its runner may have finished before there was a hold to release.
@@ -182,6 +186,12 @@ impl Queue {
         self.submitted.store(last + 1, Ordering::Release);
         self.issued.store(last + 1, Ordering::SeqCst);
         last + 1
+    }
+
+    /// Whether the stream can take the markers that time a command.
+    pub(super) fn can_time(&self) -> bool {
+        !self.is_captured()
+            && (!self.has_holds() || self.held.lock().commands <= MAX_TIMED_COMMANDS)
     }
 
     pub(super) fn has_holds(&self) -> bool {

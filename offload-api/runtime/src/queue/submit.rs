@@ -116,11 +116,15 @@ impl Queue {
         }
         let (is_held, may_block) = (self.is_shared(), needs.may_block());
         let ticket = self.cover_foreign_work(&locked.backlog) + 1;
+        let is_crossing = matches!(needs, Needs::Device(_));
         if is_held {
             self.hold_for(ticket, Box::new(task), needs)?;
         } else {
             self.schedule(&mut locked, false)?;
             locked.backlog.push(ticket, Work::Host(Some(Box::new(task)), needs), payload);
+        }
+        if is_crossing {
+            self.last_crossing.store(ticket, Ordering::Relaxed);
         }
         if may_block {
             // Before the ticket is issued, so that a callback that sees the one sees the other.
@@ -179,6 +183,7 @@ impl Queue {
 
     #[inline]
     fn issue(self: &Arc<Self>, ticket: Ticket, locked: Locked<'_>, is_submitted: bool) {
+        self.last_own.store(ticket, Ordering::Relaxed);
         // First, because this wakes nobody: a thread that saw the ticket as issued but not yet as
         // submitted could go to sleep for good.
         if is_submitted {

@@ -12,13 +12,15 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Condvar;
 
-use super::Reclaimer;
+use super::{LONGEST_PAUSE, Reclaimer};
 use crate::base::lock::Mutex;
 use crate::base::patience;
 use crate::device::{Device, Keep};
 use crate::queue::Point;
 
 const PERIOD: Duration = Duration::from_millis(250);
+/// So many programs or small blocks behind a blocked callback count as a shortage.
+const MANY_BATCHES: usize = 256;
 /// A round may be waiting in the driver for another library's endless kernel.
 const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
 
@@ -84,11 +86,11 @@ impl Janitor {
 /// Tells whether another is needed.
 fn round(reclaimer: &Reclaimer, probes: &mut Probes) -> bool {
     reclaimer.devices.forget_spare();
-    let mut has_more = false;
-    for queue in reclaimer.scheduler.busy.queues(|_| true) {
-        has_more |= queue.let_go_of_staging();
-    }
+    let has_more = reclaimer.scheduler.busy.let_go_of_staging();
     reclaimer.collect();
+    if reclaimer.retired.moving() > MANY_BATCHES {
+        reclaimer.retired.set_stuck_queues_aside(&reclaimer.scheduler.busy);
+    }
     for device in reclaimer.devices.all() {
         let has_pooled = device.pool.age();
         release_stale(reclaimer, device, probes);
@@ -105,7 +107,7 @@ fn round(reclaimer: &Reclaimer, probes: &mut Probes) -> bool {
 fn release_stale(reclaimer: &Reclaimer, device: &Device, probes: &mut Probes) {
     let key = device.handle.0;
     let passed = probes.get(&key).filter(|(points, _)| points.iter().all(Point::is_over));
-    let patience = passed.map(|(_, since)| 2 * since.elapsed());
+    let patience = passed.map(|(_, since)| LONGEST_PAUSE.min(2 * since.elapsed()));
     let is_released = reclaimer.release(device, Keep::Recent, patience.unwrap_or_default());
     if is_released || patience.is_some() {
         probes.remove(&key);

@@ -19,6 +19,7 @@ use offload_plugin_sdk::{Errc, MemoryKind, Result, error, system};
 pub use retired::Era;
 
 use crate::base::callback::in_callback;
+use crate::base::lock::Mutex;
 use crate::base::patience::{self, FOREVER};
 use crate::device::{Block, Device, Devices, Keep};
 use crate::queue::{Point, Scheduler};
@@ -30,42 +31,57 @@ const MIN_BYTES_PER_FENCE: usize = 1 << 20;
 const MANY_UNFENCED: usize = 1024;
 const LARGE_UNFENCED_SHARE: usize = 16;
 const MOMENT: Duration = Duration::from_millis(1);
+/// One that did not is left alone for this long.
+const BETWEEN_MOMENTS: Duration = Duration::from_millis(100);
+/// The longest that new work is kept back, at first, to let a device catch up.
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// A block of this share of the budget is a shortage by itself, if a blocked queue keeps it.
+const LARGE_BLOCK_SHARE: usize = 4;
 /// Over the budget, allocating a whole budget's worth waits for this long. So freed memory grows
 /// only slowly behind a long kernel, and a kernel that waits for the host causes no hang.
 const PATIENCE_PER_BUDGET: Duration = Duration::from_secs(30);
 /// How long exhausted memory waits for a callback that blocks.
 const PATIENCE_WITH_CALLBACK: Duration = Duration::from_secs(10);
-/// The system overcommits, so host memory counts as exhausted when this share of it is retired.
-const RETIRED_HOST_SHARE: usize = 4;
+/// Freed memory below this share of what is wanted hardly helps, and gets only a short wait.
+const HELPFUL_SHARE: usize = 64;
+/// A block this small is not refused for the sake of retired host memory, until that is all there is.
+const SMALL_BLOCK: usize = 1 << 20;
 
 pub struct Reclaimer {
     pub scheduler: Arc<Scheduler>,
     pub devices: Arc<Devices>,
     retired: retired::Retired,
     janitor: janitor::Janitor,
+    last_wasted_moment: Mutex<Option<Instant>>,
 }
 
 impl Reclaimer {
     pub fn new(scheduler: Arc<Scheduler>, devices: Arc<Devices>) -> Self {
-        Self { scheduler, devices, retired: Default::default(), janitor: Default::default() }
+        let (retired, janitor, last_wasted_moment) = Default::default();
+        Self { scheduler, devices, retired, janitor, last_wasted_moment }
     }
 
     pub fn era(&self) -> Era {
         self.retired.era()
     }
 
-    /// Drops `item`, which was made in `era`, once all work enqueued so far has finished.
-    pub fn retire(&self, item: impl Send + 'static, era: Era) {
-        self.retired.add(&self.scheduler.busy, item, era);
+    /// Drops `item`, which was made in `era`, once all work enqueued so far has finished. `group` is
+    /// the peer group that alone reaches it, if the host cannot.
+    pub fn retire(&self, item: impl Send + 'static, era: Era, group: Option<usize>) {
+        self.retired.add(&self.scheduler.busy, item, era, group);
     }
 
-    /// Releases what can be released without waiting, and leaves the rest to the janitor.
+    /// Releases what can be released without waiting, and leaves the rest to the janitor. Only a
+    /// call that frees or loads may wait for other libraries' streams, as the driver's own would.
     #[inline]
-    pub fn tidy(self: &Arc<Self>) {
+    pub fn tidy(self: &Arc<Self>, may_wait_for_others: bool) {
         self.collect();
         self.scheduler.write_profile();
         if self.devices.has_spare() {
-            for device in self.devices.all().filter(|device| device.opened().is_some()) {
+            let is_due = |it: &&Arc<Device>| {
+                it.opened().is_some() && (may_wait_for_others || !it.traits().has_foreign_streams)
+            };
+            for device in self.devices.all().filter(is_due) {
                 self.unload_if_idle(device);
                 self.release(device, Keep::Budget, Duration::ZERO);
             }
@@ -94,38 +110,45 @@ impl Reclaimer {
         reused.map_or_else(|| self.take_new(device, kind, size), Ok)
     }
 
-    /// Waits for the work that holds freed memory, and gives all unused memory back. It tells
-    /// whether it did, rather than giving up on a callback that blocked for `grace`.
-    pub fn trim(&self, chosen: impl Fn(&Device) -> bool, grace: Duration) -> bool {
-        let is_drained = self.drain(grace);
-        self.release_all(chosen) && is_drained
+    /// Waits for the work that holds a device's freed memory, and gives all of it back, but for
+    /// what a blocked callback holds.
+    pub fn trim(&self, device: &Device) {
+        self.drain(FOREVER, Duration::ZERO, || device.pool.totals()[0] == 0);
+        self.release_all(|other| other.handle == device.handle, FOREVER);
     }
 
-    /// If `attempt` finds no room, gives back what is pooled, then what queued work still holds,
-    /// and tries again.
+    /// If `attempt` finds no room for `size` bytes, gives back what is pooled, then what queued work
+    /// still holds, and tries again.
     pub fn with_room<T>(
         &self,
         helps: impl Fn(&Device) -> bool,
+        size: usize,
         attempt: impl Fn() -> Result<T>,
     ) -> Result<T> {
         let is_exhausted =
             |tried: &Result<T>| tried.as_ref().is_err_and(|it| it.code() == Errc::OUT_OF_RESOURCES);
-        let mut tried = attempt();
-        if is_exhausted(&tried) {
-            self.release_all(&helps);
-            tried = attempt();
+        let tried = attempt();
+        if !is_exhausted(&tried) {
+            return tried;
         }
+        let freed: usize =
+            self.devices.all().filter(|it| helps(it)).flat_map(|it| it.pool.totals()).sum();
+        let patience = if freed > size / HELPFUL_SHARE { FOREVER } else { LONGEST_PAUSE };
+        self.release_all(&helps, patience);
+        let tried = attempt();
         if !is_exhausted(&tried) {
             return tried;
         }
         let grace = if in_callback() { Duration::ZERO } else { PATIENCE_WITH_CALLBACK };
-        let is_trimmed = self.trim(&helps, grace);
+        let is_trimmed = self.drain(patience, grace, || false) & self.release_all(&helps, patience);
         attempt().map_err(|error| match error.code() {
-            Errc::OUT_OF_RESOURCES if !is_trimmed => error!(
-                OUT_OF_RESOURCES,
-                "{error}; freed memory still waits for a queue that a host function blocks, or \
+            Errc::OUT_OF_RESOURCES if !is_trimmed && !self.scheduler.busy.stuck().is_empty() => {
+                error!(
+                    OUT_OF_RESOURCES,
+                    "{error}; freed memory still waits for a queue that a host function blocks, or \
                  whose stream is being captured"
-            ),
+                )
+            }
             _ => error,
         })
     }
@@ -143,12 +166,16 @@ impl Reclaimer {
         if ready > 0 {
             return pooled();
         }
-        if freed.retired + freed.pooled <= freed.budget {
+        if freed.retired.max(freed.pooled) <= freed.budget {
             let is_urgent =
                 unfenced >= MANY_UNFENCED || freed.unfenced > freed.budget / LARGE_UNFENCED_SHARE;
-            let patience = if is_urgent { MOMENT } else { Duration::ZERO };
             let is_worthwhile = unfenced > 0 && freed.unfenced >= MIN_BYTES_PER_FENCE;
-            return is_worthwhile.then(|| self.while_idle(device, patience, fenced))??;
+            let block =
+                is_worthwhile.then(|| self.if_soon_idle(device, is_urgent, fenced)).flatten();
+            if block.is_none() && freed.retired + freed.pooled > freed.budget {
+                self.release(device, Keep::HalfTheBudget, Duration::ZERO);
+            }
+            return block?;
         }
 
         let share = size.min(freed.budget) as f64 / freed.budget.max(1) as f64;
@@ -157,9 +184,9 @@ impl Reclaimer {
             self.retired.set_stuck_queues_aside(&self.scheduler.busy);
             self.collect();
             let has_room = pool.freed(kind).retired <= freed.budget / 2;
-            (has_room || pool.count(kind, size)[0] > 0 || !self.retired.has_moving()).then_some(())
+            (has_room || pool.count(kind, size)[0] > 0 || self.retired.moving() == 0).then_some(())
         });
-        self.while_idle(device, patience.saturating_sub(start.elapsed()), || {
+        self.once_idle(device, patience.saturating_sub(start.elapsed()), || {
             if device.traits().has_foreign_streams {
                 self.collect();
             }
@@ -171,21 +198,28 @@ impl Reclaimer {
 
     #[cold]
     fn take_new(&self, device: &Arc<Device>, kind: MemoryKind, size: usize) -> Result<Block> {
+        if size > device.pool.freed(kind).budget / LARGE_BLOCK_SHARE {
+            self.retired.set_stuck_queues_aside(&self.scheduler.busy);
+        }
         let is_on_host = device.is_host_memory(kind);
+        // The system overcommits, so no failure would tell that host memory is exhausted.
+        let most_retired = system::memory_limit() / if size <= SMALL_BLOCK { 1 } else { 2 };
         let take = || match device.pool.freed(kind).retired {
-            retired if is_on_host && retired > system::memory_limit() / RETIRED_HOST_SHARE => Err(
-                error!(OUT_OF_RESOURCES, "cannot allocate {size} bytes while {retired} are held"),
-            ),
+            retired if is_on_host && retired > most_retired => Err(error!(
+                OUT_OF_RESOURCES,
+                "cannot allocate {size} bytes while {retired} are held"
+            )),
             _ => Block::take(device, kind, size),
         };
-        self.with_room(|other| is_on_host || other.handle == device.handle, take)
+        self.with_room(|other| is_on_host || other.handle == device.handle, size, take)
     }
 
-    fn release_all(&self, chosen: impl Fn(&Device) -> bool) -> bool {
+    fn release_all(&self, chosen: impl Fn(&Device) -> bool, patience: Duration) -> bool {
+        self.scheduler.busy.let_go_of_staging();
         let has_unused = |it: &Device| it.has_unused_modules() || !it.pool.is_empty();
         let devices = self.devices.all().filter(|device| chosen(device) && has_unused(device));
         let failed =
-            devices.filter(|it| self.while_idle(it, FOREVER, || it.release_unused()).is_none());
+            devices.filter(|it| self.once_idle(it, patience, || it.release_unused()).is_none());
         failed.count() == 0
     }
 
@@ -204,6 +238,38 @@ impl Reclaimer {
         }
     }
 
+    fn if_soon_idle<R>(
+        &self,
+        device: &Device,
+        is_urgent: bool,
+        work: impl FnOnce() -> R,
+    ) -> Option<R> {
+        let is_due = |last: Instant| last.elapsed() > BETWEEN_MOMENTS;
+        if !is_urgent || !self.last_wasted_moment.lock().is_none_or(is_due) {
+            return self.while_idle(device, Duration::ZERO, work);
+        }
+        let done = self.while_idle(device, MOMENT, work);
+        if done.is_none() {
+            *self.last_wasted_moment.lock() = Some(Instant::now());
+        }
+        done
+    }
+
+    /// The device's work may be waiting for another thread's, so new work is kept back only after the
+    /// device has been seen to finish some, and at first only briefly.
+    fn once_idle<R>(&self, device: &Device, patience: Duration, work: impl Fn() -> R) -> Option<R> {
+        let (start, mut pause) = (Instant::now(), LONGEST_PAUSE);
+        let left = || patience.saturating_sub(start.elapsed());
+        while !device.traits().releases_wait_for_device || self.scheduler.outwait(device, left()) {
+            let done = self.while_idle(device, pause.min(left()), &work);
+            if done.is_some() || left().is_zero() {
+                return done;
+            }
+            pause *= 2;
+        }
+        None
+    }
+
     fn while_idle<R>(
         &self,
         device: &Device,
@@ -214,10 +280,15 @@ impl Reclaimer {
         self.scheduler.while_idle(device, peers, patience, work)
     }
 
-    /// Waits until all that is retired now has been dropped, and tells whether it was.
-    fn drain(&self, grace: Duration) -> bool {
+    /// Waits until all that is retired now has been dropped, or enough of it, and tells whether it
+    /// was. It gives up after `patience`, and on stuck queues after `grace`.
+    fn drain(&self, patience: Duration, grace: Duration, is_enough: impl Fn() -> bool) -> bool {
         let (busy, start, mut awaited) = (&self.scheduler.busy, Instant::now(), None);
-        let is_drained = patience::wait_for(FOREVER, || {
+        let is_drained = patience::wait_for(patience, || {
+            self.collect();
+            if is_enough() {
+                return Some(true);
+            }
             let stuck = if start.elapsed() >= grace { busy.stuck() } else { Vec::new() };
             awaited = awaited.take().or_else(|| self.retired.awaited(busy));
             let Some(points) = &mut awaited else { return (!stuck.is_empty()).then_some(false) };

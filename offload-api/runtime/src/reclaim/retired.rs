@@ -38,6 +38,8 @@ struct Batch {
     items: Vec<Box<dyn Send>>,
     /// That of its oldest item.
     era: Option<Era>,
+    /// The peer group that alone reaches all its items, if there is one.
+    group: Option<usize>,
     awaited: Vec<Point>,
 }
 
@@ -62,19 +64,21 @@ impl Retired {
         self.has_any.load(Ordering::Relaxed)
     }
 
-    /// Whether there are batches that may finish without a blocked callback.
-    pub fn has_moving(&self) -> bool {
-        !self.batches.lock().closed.is_empty()
+    /// How many batches wait, other than for a queue that was set aside.
+    pub fn moving(&self) -> usize {
+        self.batches.lock().closed.len()
     }
 
-    pub fn add(&self, busy: &Busy, item: impl Send + 'static, era: Era) {
+    pub fn add(&self, busy: &Busy, item: impl Send + 'static, era: Era, group: Option<usize>) {
         if busy.none() {
             return;
         }
         let mut batches = self.batches.lock();
-        batches.open.items.push(Box::new(item));
-        batches.open.era = Some(batches.open.era.map_or(era, |other| other.min(era)));
-        if batches.open.items.len() * QUEUES_PER_ITEM >= busy.count() {
+        let open = &mut batches.open;
+        open.group = group.filter(|_| open.items.is_empty() || open.group == group);
+        open.items.push(Box::new(item));
+        open.era = Some(open.era.map_or(era, |other| other.min(era)));
+        if open.items.len() * QUEUES_PER_ITEM >= busy.count() {
             batches.close(busy);
         }
         self.has_any.store(true, Ordering::Relaxed);
@@ -102,9 +106,7 @@ impl Retired {
         if batches.closed.is_empty() && batches.close(busy) {
             collect(&mut batches.closed);
         }
-        if batches.parked.is_empty() {
-            batches.aside.clear();
-        }
+        batches.aside.retain(|(old, _)| !old.queue.has_completed(old.ticket));
         let is_empty = batches.closed.len() + batches.parked.len() + batches.open.items.len() == 0;
         self.has_any.store(!is_empty, Ordering::Relaxed);
         drop(batches);
@@ -132,9 +134,9 @@ impl Retired {
             closed.partition(|batch| batch.awaited.iter().any(is_stuck));
         batches.parked.append(&mut waiting);
         batches.closed = moving;
-        batches.aside.retain(|(old, _)| stuck.iter().any(|end| old.covers(end)));
+        batches.aside.retain(|(old, _)| stuck.iter().any(|end| old.covers(&end.own_part())));
         for end in stuck {
-            if !batches.aside.iter().any(|(old, _)| old.covers(&end)) {
+            if !batches.aside.iter().any(|(old, _)| old.covers(&end.own_part())) {
                 batches.aside.push((end, era));
             }
         }
@@ -146,7 +148,13 @@ impl Batches {
     fn close(&mut self, busy: &Busy) -> bool {
         let Some(era) = self.open.era else { return true };
         let Some(mut awaited) = busy.tails() else { return false };
-        awaited.retain(|end| !self.aside.iter().any(|(old, from)| *from <= era && old.covers(end)));
+        if let Some(group) = self.open.group {
+            awaited = awaited.into_iter().map(|end| end.part_reaching(group)).collect();
+        }
+        let is_spared = |end: &Point| {
+            self.aside.iter().any(|(old, from)| *from <= era && old.covers(&end.own_part()))
+        };
+        awaited.retain(|end| !is_spared(end) && !end.queue.has_completed(end.ticket));
         self.closed.push_back(Batch { awaited, ..std::mem::take(&mut self.open) });
         true
     }

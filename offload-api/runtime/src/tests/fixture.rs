@@ -1,7 +1,6 @@
 //! A runtime over the mock plugin, with the calls that the API layer would make.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use offload_abi::{Dimensions, KernelLaunchSizeArgs, QueueHandle, SymbolKind};
 use offload_plugin_sdk::{Address, Errc, Extent, MemoryKind, Result};
@@ -156,7 +155,7 @@ impl Fixture {
     }
 
     pub fn trim(&self) {
-        self.runtime.reclaimer.trim(|_| true, Duration::ZERO);
+        self.runtime.devices.all().for_each(|device| self.runtime.reclaimer.trim(device));
     }
 
     /// Gives the device's address.
@@ -204,7 +203,7 @@ impl Fixture {
     }
 
     fn tidied<T>(&self, outcome: T) -> T {
-        self.runtime.reclaimer.tidy();
+        self.runtime.reclaimer.tidy(true);
         outcome
     }
 }
