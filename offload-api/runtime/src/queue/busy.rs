@@ -97,12 +97,24 @@ impl Busy {
 
     /// The ends of the queues that wait for a blocked callback, or for a capture to end.
     pub fn stuck(&self) -> Vec<Point> {
-        let queues = self.queues(|_| true);
-        let is_any_held = queues.iter().any(|queue| queue.has_holds() && queue.is_blocked());
-        let stuck = queues.into_iter().filter(|queue| {
-            queue.is_blocked() || queue.is_captured() || is_any_held && queue.is_held_on_device()
-        });
-        stuck.map(|queue| Point { ticket: queue.issued.load(Ordering::SeqCst), queue }).collect()
+        let (mut others, mut stuck) = (self.queues(|_| true), Vec::<Point>::new());
+        loop {
+            let holds_back = |end: &Point, queue: &Queue| {
+                end.queue.device.reaches(&queue.device) && end.queue.has_holds()
+            };
+            let is_stuck = |queue: &mut Arc<Queue>| {
+                queue.is_captured()
+                    || queue.is_blocked(&stuck)
+                    || queue.awaits_callback() && stuck.iter().any(|end| holds_back(end, queue))
+            };
+            let found: Vec<_> = others.extract_if(.., is_stuck).collect();
+            if found.is_empty() {
+                return stuck;
+            }
+            let end =
+                |queue: Arc<Queue>| Point { ticket: queue.issued.load(Ordering::SeqCst), queue };
+            stuck.extend(found.into_iter().map(end));
+        }
     }
 
     /// Fails if [`Self::wait_for`] would, because a callback calls.

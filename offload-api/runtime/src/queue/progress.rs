@@ -164,13 +164,13 @@ impl Queue {
         self.ensure_waitable(Ticket::MAX)
     }
 
-    /// Whether it has been waiting for a callback for a while, its own or another queue's.
-    pub(super) fn is_blocked(&self) -> bool {
+    /// Whether its running step is a callback that has taken a while, or waits for one of `stuck`.
+    pub(super) fn is_blocked(&self, stuck: &[Point]) -> bool {
         let running = self.progress.lock().running.clone();
         running.is_some_and(|(needs, since)| match needs {
             Needs::Callback(_) => since.elapsed() >= BLOCKED_AFTER,
-            Needs::Point(Point { queue, ticket }) => {
-                !queue.has_completed(ticket) && queue.is_blocked()
+            Needs::Point(point) => {
+                !point.queue.has_completed(point.ticket) && stuck.iter().any(|it| it.covers(&point))
             }
             Needs::Nothing | Needs::Device(_) => false,
         })

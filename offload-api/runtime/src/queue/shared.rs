@@ -201,7 +201,7 @@ impl Queue {
     /// Waits if too much is behind holds. One more command follows.
     #[inline]
     pub(super) fn make_room_for_command(self: &Arc<Self>) -> Result<()> {
-        match self.was_ever_held.load(Ordering::Relaxed) {
+        match self.was_ever_held.load(Ordering::Relaxed) && !self.is_captured() {
             true => self.make_room_behind_holds(1),
             false => Ok(()),
         }

@@ -13,6 +13,8 @@ pub const TESTS: &[Test] = tests![Device:
     queries_and_releases_while_others_wait_in_the_driver: Alone,
     other_host_functions_may_use_the_device: Alone,
     call_under_way_ends_before_the_stream_waits,
+    host_function_after_the_event_is_not_held,
+    trim_gives_up_on_all_that_waits_for_one: Alone,
     host_function_does_not_wait_for_a_backlog,
     copies_with_other_plugins_do_not_wait,
     copies_with_other_plugins_survive_a_busy_driver,
@@ -207,6 +209,46 @@ fn call_under_way_ends_before_the_stream_waits(d: &Device) {
 }
 
 /// Any other thread would wait until the backlog fits into a stream.
+/// The queue gets past the event while the shared one still waits for a call under way.
+fn host_function_after_the_event_is_not_held(d: &Device) {
+    needs_additions();
+    let (shared, other, elsewhere) = (d.queue(), d.queue(), Arc::new(cpu().queue()));
+    let (busy, awaited, device) = (cpu().occupy(&elsewhere), elsewhere.clone(), d.clone());
+    Stream::of(&shared);
+    other.call(move || _ = awaited.try_sync());
+    let event = other.event();
+    let loaded = other.ask(move || {
+        pause();
+        device.load(WRITTEN_PTX.as_bytes()).map(drop)
+    });
+    pause();
+    thread::scope(|scope| {
+        scope.spawn(|| (pause(), drop(busy)));
+        shared.wait(&[&event]);
+    });
+    assert_eq!(loaded.recv(), Ok(Ok(())));
+    shared.sync();
+    elsewhere.sync();
+}
+
+fn trim_gives_up_on_all_that_waits_for_one(d: &Device) {
+    needs_additions();
+    let (shared, second, third) = (d.queue(), d.queue(), cpu().queue());
+    let (doomed, kept) = (d.alloc::<u32>(HOST, 1), d.zeros::<u32>(1));
+    doomed.poke(&[7]);
+    Stream::of(&shared);
+    let gate = shared.block();
+    second.wait(&[&shared.event()]);
+    second.copy(&kept, &doomed);
+    third.wait(&[&second.event()]);
+    second.call(|| ());
+    doomed.free();
+    d.trim();
+    gate.open();
+    [second, third].iter().for_each(Queue::sync);
+    assert_eq!(kept.read(), [7]);
+}
+
 fn host_function_does_not_wait_for_a_backlog(d: &Device) {
     let (shared, behind, third) = (Arc::new(d.queue()), Arc::new(d.queue()), d.queue());
     let word = d.zeros::<u32>(1);

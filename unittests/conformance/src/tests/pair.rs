@@ -22,6 +22,7 @@ pub const TESTS: &[Test] = tests![Pair:
     range_is_pinned_on_both,
     range_that_overlaps_the_other_device_s_is_filled,
     freed_memory_outlives_the_other_device_s_work,
+    range_of_the_other_device_keeps_queue_order,
 ];
 
 const NO_PEER_CHECK: &str = "it assumes that GPUs reach each other's memory";
@@ -167,4 +168,22 @@ fn freed_memory_outlives_the_other_device_s_work(a: &Device, b: &Device) {
     gate.open();
     queue.sync();
     assert_eq!(copy.read(), noise(100));
+}
+
+fn range_of_the_other_device_keeps_queue_order(a: &Device, b: &Device) {
+    llvm_defect("it pins nothing on CUDA");
+    let (first, second, mut bytes) = (a.queue(), b.queue(), vec![1u8; 5000]);
+    let (start, end) = (a.upload(&[7u8; 5000]), b.zeros::<u8>(5000));
+    let (gate, pin) = (first.block(), a.register(&mut bytes));
+    let between = Memory::<u8>::new(host(), bytes.as_mut_ptr() as usize, bytes.len());
+    first.copy(&between, &start);
+    second.wait(&[&first.event()]);
+    second.call(pause);
+    second.copy(&end, &between);
+    gate.open();
+    // The unregistration has to wait for both queues.
+    drop(pin);
+    bytes.fill(2);
+    second.sync();
+    assert_eq!(end.read(), [7; 5000]);
 }

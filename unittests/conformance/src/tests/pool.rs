@@ -10,6 +10,7 @@ use crate::prelude::*;
 pub const TESTS: &[Test] = tests![Device:
     trim_gives_back_what_is_unused: Alone,
     trim_waits_for_the_device: Alone,
+    waiting_trim_lets_other_queues_work: Alone,
     bad_trims,
     idle_memory_goes_back_without_a_call: Alone,
     idle_memory_goes_back_while_a_queue_is_busy: Alone,
@@ -86,6 +87,27 @@ fn trim_waits_for_the_device(d: &Device) {
         assert!(freed.is_given_back());
     });
     queue.sync();
+}
+
+fn waiting_trim_lets_other_queues_work(d: &Device) {
+    if !d.is_cuda() {
+        skip("other devices either free without waiting, or may run one queue at a time");
+    }
+    let (queue, other, word) = (d.queue(), d.queue(), d.zeros::<u32>(1));
+    let freed = Freed::after_use(d, &queue);
+    queue.sync();
+    let busy = d.occupy(&queue);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            pause();
+            other.fill(&word, &[7]);
+            other.sync();
+            drop(busy);
+        });
+        d.trim();
+    });
+    assert!(freed.is_given_back());
+    assert_eq!(word.read(), [7]);
 }
 
 fn bad_trims(d: &Device) {
