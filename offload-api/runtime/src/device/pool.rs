@@ -38,7 +38,7 @@ pub struct Pool {
     /// Held while blocks are off the shelves, for a fence or on their way to the driver.
     moving: Mutex<(), RETIRED>,
     /// Blocks have their exact size and are never reused, so that tools see a kernel's mistakes.
-    is_off: bool,
+    pub is_off: bool,
 }
 
 /// The freed memory of one kind.

@@ -82,14 +82,17 @@ impl Queue {
         device: &Arc<Device>,
         is_private: bool,
     ) -> Result<Arc<Self>> {
-        if !device.has_idle_stream() {
-            // A queue that was destroyed while busy may have finished since.
-            scheduler.busy.sweep(device);
-        }
-        let stream = Some(device.take_stream()?);
+        let take_stream = || {
+            if !device.has_idle_stream() {
+                // A queue that was destroyed while busy may have finished since.
+                scheduler.busy.sweep(device);
+            }
+            device.take_stream()
+        };
+        let stream = Some(take_stream()?);
         if !is_private && device.traits().releases_wait_for_device && !device.has_idle_stream() {
             // Creating one may wait for the device, which a call without a queue should not.
-            let _ = device.take_stream().map(|spare| device.return_stream(spare));
+            let _ = take_stream().map(|spare| device.return_stream(spare));
         }
         Ok(Arc::new(Self {
             stream,

@@ -79,7 +79,8 @@ impl Reclaimer {
         self.scheduler.write_profile();
         if self.devices.has_spare() {
             let is_due = |it: &&Arc<Device>| {
-                it.opened().is_some() && (may_wait_for_others || !it.traits().has_foreign_streams)
+                it.opened().is_some()
+                    && (may_wait_for_others || it.pool.is_off || !it.traits().has_foreign_streams)
             };
             for device in self.devices.all().filter(is_due) {
                 self.unload_if_idle(device);
