@@ -103,12 +103,13 @@ impl Context {
         }
     }
 
-    /// One call of printf. If the buffer is full, nothing tells that the text is lost.
-    pub fn print(&self, text: &[u8]) {
+    /// One call of printf. If the buffer is full, nothing tells that the text is lost. The `cut`
+    /// bytes of strings take room although they are not shown.
+    pub fn print(&self, text: &[u8], cut: usize) {
         self.has_printed.store(true, Ordering::Relaxed);
         let capacity = self.limits.lock()[PRINT_LIMIT] / PRINT_SLOT_BYTES;
         let mut output = self.output.lock();
-        let slots = (PRINT_HEADER_BYTES + text.len()).div_ceil(PRINT_SLOT_BYTES);
+        let slots = (PRINT_HEADER_BYTES + text.len() + cut).div_ceil(PRINT_SLOT_BYTES);
         if output.slots + slots <= capacity {
             output.slots += slots;
             output.printed.extend(text);

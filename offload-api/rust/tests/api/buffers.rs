@@ -158,9 +158,9 @@ pub fn globals_are_typed_and_lent_once(device: Device) -> Outcome {
 
     let mut constant = program.global::<u32>(&queue, "constant")?;
     assert_eq!(constant.to_vec()?, [5]);
-    constant.fill(.., 6)?;
+    assert_refused(constant.fill(.., 6), InvalidArgument, "const global");
     let table = program.global::<[u32; 3]>(&queue, "table")?;
     drop(program);
-    assert_eq!((table.to_vec()?, constant.to_vec()?), (vec![[11, 51, 31]], vec![6]));
+    assert_eq!((table.to_vec()?, constant.to_vec()?), (vec![[11, 51, 31]], vec![5]));
     Ok(())
 }

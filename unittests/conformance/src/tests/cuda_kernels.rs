@@ -163,7 +163,8 @@ fn long_strings_are_not_lost_in_silence(d: &Device) {
     program.kernel("print_text_last").run(shape(calls as u32 / 32, 32), &arguments);
 
     let lost = results.read().iter().filter(|&&result| result == -1).count();
-    let fills_half = (calls - lost) * LENGTH > buffer_bytes() / 2;
+    // The kernel passes the text twice, and the driver keeps both whole.
+    let fills_half = (calls - lost) * 2 * LENGTH > buffer_bytes() / 2;
     assert!(lost > 0 && fills_half, "{lost} of {calls} were lost");
     let line = format!("1 2.0% 3 4   x ... {dots}\n");
     assert!(standard_output() == format!("\n{}", line.repeat(calls - lost)));

@@ -42,8 +42,8 @@ impl SystemCall {
         let result = match self {
             Self::Printf if arguments[0] == 0 => u64::MAX,
             Self::Printf => {
-                let (text, count) = reader.format(arguments[0], arguments[1])?;
-                context.print(&text);
+                let (text, count, cut) = reader.format(arguments[0], arguments[1])?;
+                context.print(&text, cut);
                 count
             }
             Self::AssertFail => {
@@ -111,8 +111,9 @@ impl Reader<'_, '_> {
     }
 
     /// Returns the text and the number of arguments that it took.
-    fn format(&mut self, format: u64, mut arguments: u64) -> Result<(Vec<u8>, u64)> {
-        let (mut text, mut count) = (Vec::new(), 0);
+    /// The last result is the bytes of strings that a precision cut off.
+    fn format(&mut self, format: u64, mut arguments: u64) -> Result<(Vec<u8>, u64, usize)> {
+        let (mut text, mut count, mut cut) = (Vec::new(), 0, 0);
         let mut next = |reader: &mut Self, size: usize| {
             let address = arguments.wrapping_add(size as u64 - 1) & !(size as u64 - 1);
             (arguments, count) = (address.wrapping_add(size as u64), count + 1);
@@ -155,7 +156,9 @@ impl Reader<'_, '_> {
                     ),
                     's' => {
                         let string = next(self, 8).and_then(|address| self.string(address))?;
-                        format_in_c!(specification + "s", string.as_ptr())
+                        let shown: Vec<u8> = format_in_c!(specification + "s", string.as_ptr());
+                        cut += string.count_bytes().saturating_sub(shown.len());
+                        shown
                     }
                     '%' => b"%".into(),
                     _ => format!("{specification}{letter}").into(),
@@ -164,6 +167,6 @@ impl Reader<'_, '_> {
                 break;
             }
         }
-        Ok((text, count))
+        Ok((text, count, cut))
     }
 }
