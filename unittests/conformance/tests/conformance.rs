@@ -14,6 +14,10 @@ use offload_conformance::Rig;
 use offload_test_support::{Outcome, Stop, clang_23, llvm_offload, missing, tool};
 use offload_vulkan_sim::Environment;
 
+/// Slow groups that would learn nothing new from a simulator's second, identical GPU.
+const FIRST_DEVICE_GROUPS: [&str; 7] =
+    ["dialect", "lanes", "math", "work_group", "linking", "random", "leaks"];
+
 fn rig(name: &str, library: PathBuf) -> Rig {
     let mut rig = Rig::new(name, library);
     rig.cache = Some(Path::new(env!("CARGO_TARGET_TMPDIR")).join("conformance"));
@@ -26,6 +30,7 @@ fn simulated(name: &str, library: PathBuf) -> Rig {
     let mut rig = rig(name, library);
     rig.environment = vec![("LD_LIBRARY_PATH".into(), env::join_paths(search_path).unwrap())];
     rig.needs = vec![("cuda".into(), "cuda-sim".into())];
+    rig.first_device_groups = FIRST_DEVICE_GROUPS.map(String::from).into();
     rig.other_devices = false;
     rig
 }
@@ -50,6 +55,7 @@ fn simulated_amd(name: &str, library: PathBuf) -> Result<Rig, (String, Stop)> {
     let environment = simulator.gpus(2).environment().into_iter();
     rig.environment = environment.map(|(name, value)| (name.into(), value)).collect();
     rig.needs = vec![("amdgpu".into(), "rocr".into())];
+    rig.first_device_groups = FIRST_DEVICE_GROUPS.map(String::from).into();
     rig.other_devices = false;
     Ok(rig)
 }

@@ -39,6 +39,8 @@ pub struct Rig {
     pub other_devices: bool,
     /// If there are any, only these groups of tests are listed.
     pub groups: Vec<String>,
+    /// Groups that only the first device of each kind runs.
+    pub first_device_groups: Vec<String>,
     /// What its devices are known to lack.
     pub without: Vec<Feature>,
     /// A worker that prints this fails its trial.
@@ -60,6 +62,7 @@ impl Rig {
             needs: ["cpu", "cuda"].map(|kind| (kind.into(), kind.into())).into(),
             other_devices: true,
             groups: Vec::new(),
+            first_device_groups: Vec::new(),
             without: Vec::new(),
             forbidden_output: None,
             timeout: Duration::from_secs(soak(120, 7200) as u64),

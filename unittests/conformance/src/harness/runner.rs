@@ -120,7 +120,9 @@ fn trials_of(pool: &Arc<Pool>) -> Vec<Trial> {
                 Scope::SimulatedCuda => rig.is_on_simulated_cuda(),
             };
             let is_wanted = rig.groups.is_empty() || rig.groups.iter().any(|it| it == group.name);
-            if !is_listed || !is_wanted {
+            let is_repeat = matches!(&subjects[..], [device] if &device[kind(device).len()..] != "0")
+                && rig.first_device_groups.iter().any(|it| it == group.name);
+            if !is_listed || !is_wanted || is_repeat {
                 continue;
             }
             for test in group.tests {
