@@ -227,6 +227,9 @@ fn constant_memory_can_be_written(d: &Device) {
 /// The compiler may have folded them into the code, where a write would not reach.
 fn const_globals_cannot_be_written(d: &Device) {
     needs_additions();
+    if d.target().parse::<offload_device_bins::Target>().is_err() {
+        skip("only offload cc marks const globals");
+    }
     let program = d.program(&GLOBALS);
     let (read_only, values) = (program.global::<u32>("read_only"), [1u32, 2, 3]);
     let copied =
