@@ -22,6 +22,7 @@ use crate::{Address, registry};
 pub struct Device {
     pub number: usize,
     pub handle: ol::Device,
+    pub host: ol::Device,
     pub uid: CString,
     pub is_cpu: bool,
     pub backend: PlatformBackend,
@@ -32,7 +33,7 @@ pub struct Device {
     programs: Mutex<Vec<Arc<Program>>>,
     /// The regions that have run, by their ids.
     kernels: RwLock<FxHashMap<Address, Kernel>>,
-    idle_queues: Mutex<Vec<ol::Queue>>,
+    idle_queues: Mutex<Vec<ol::OwnedQueue>>,
     /// Whether its holder is loading already.
     loading: ReentrantMutex<Cell<bool>>,
     loaded_generation: AtomicU64,
@@ -43,11 +44,12 @@ impl Device {
         Ok(Self {
             number,
             handle,
-            uid: handle.text(DeviceInfo::UID)?,
+            host: ol::Device::host()?,
+            uid: handle.info(DeviceInfo::UID)?,
             is_cpu: handle.is_cpu()?,
             backend: handle.backend()?,
-            lanes: handle.number(DeviceInfo::NUM_LANES)?,
-            compute_units: handle.number(DeviceInfo::NUM_COMPUTE_UNITS)?,
+            lanes: handle.info(DeviceInfo::NUM_LANES)?,
+            compute_units: handle.info(DeviceInfo::NUM_COMPUTE_UNITS)?,
             table: Mutex::default(),
             cuda_context: OnceLock::new(),
             programs: Mutex::default(),
@@ -61,7 +63,7 @@ impl Device {
     /// Whose memory a device pointer from the program is. Code on the CPU device can use, and hand
     /// out, any of the host's.
     pub fn pointer_owner(&self) -> ol::Device {
-        if self.is_cpu { ol::Device::host() } else { self.handle }
+        if self.is_cpu { self.host } else { self.handle }
     }
 
     /// Leaves a CUDA device's context current on this thread, as LLVM does and CUDA-aware MPI needs.
@@ -72,7 +74,7 @@ impl Device {
         }
         let context = match self.cuda_context.get() {
             Some(&context) => context,
-            None => self.handle.native(DeviceInfo::NATIVE_CONTEXT)?,
+            None => self.handle.info(DeviceInfo::NATIVE_CONTEXT)?,
         };
         // SAFETY: it is the device's primary context.
         unsafe { offload_cuda_driver::make_current(*self.cuda_context.get_or_init(|| context)) };
@@ -136,8 +138,8 @@ impl Device {
                 return Ok(kernel);
             }
         }
-        let target = self.handle.text(DeviceInfo::TARGET)?;
-        let (number, target) = (self.number, target.to_string_lossy());
+        let target: String = self.handle.info(DeviceInfo::TARGET)?;
+        let number = self.number;
         Err(error!("the target region was not compiled for device {number}, which is {target}"))
     }
 
@@ -151,6 +153,6 @@ impl Device {
         }
         let idle = self.idle_queues.lock().pop();
         let queue = idle.map_or_else(|| self.handle.create_queue(), Ok)?;
-        work(queue).inspect(|_| self.idle_queues.lock().push(queue))
+        work(*queue).inspect(|_| self.idle_queues.lock().push(queue))
     }
 }

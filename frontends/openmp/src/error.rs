@@ -20,6 +20,13 @@ macro_rules! ensure {
 }
 pub(crate) use {ensure, error};
 
+impl From<crate::ol::Error> for Error {
+    #[cold]
+    fn from(error: crate::ol::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
 impl Error {
     /// Puts what was being done, or where, before the cause.
     #[cold]

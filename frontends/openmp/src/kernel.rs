@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use crate::abi::{KernelArguments, KernelEnvironment};
 use crate::device::Device;
 use crate::error::{Result, ensure};
-use crate::ol::{self, KernelLaunchSizeArgs};
+use crate::ol::{self, KernelLaunchSizeArgs, SymbolInfo, shape};
 use crate::program::Program;
 
 const DEFAULT_THREADS: u32 = 256;
@@ -38,15 +38,6 @@ pub struct Kernel {
     resident_threads: u32,
 }
 
-fn shape(teams: [u32; 3], threads: [u32; 3], dynamic_shared: u32) -> KernelLaunchSizeArgs {
-    KernelLaunchSizeArgs {
-        dimensions: 3,
-        num_groups: teams.into(),
-        group_size: threads.into(),
-        dyn_shared_memory: dynamic_shared as usize,
-    }
-}
-
 impl Kernel {
     pub fn find(device: &Device, program: &Program, name: &CStr) -> Result<Self> {
         let handle = program.handle.kernel(name)?;
@@ -61,8 +52,9 @@ impl Kernel {
             "the kernel {name:?} has the unknown execution mode {}",
             environment.mode
         );
-        let max_threads =
-            handle.max_threads()?.min(positive(environment.max_threads).unwrap_or(u32::MAX));
+        let max_threads = handle
+            .info::<u32>(SymbolInfo::KERNEL_MAX_THREADS)?
+            .min(positive(environment.max_threads).unwrap_or(u32::MAX));
         let threads = DEFAULT_THREADS.min(max_threads);
         let resident_threads = handle
             .resident_groups(device.handle, &shape([1; 3], [threads, 1, 1], 0))
@@ -90,11 +82,11 @@ impl Kernel {
         if self.environment.mode == KernelEnvironment::BARE {
             let [teams, threads] =
                 [asked.teams, asked.threads].map(|axes| axes.map(|n| positive(n).unwrap_or(1)));
-            return shape(teams, threads, asked.dynamic_shared);
+            return shape(teams, threads, asked.dynamic_shared as usize);
         }
         let threads = self.threads(device, has_teams, asked);
         let teams = if has_teams { self.teams(threads, asked) } else { 1 };
-        shape([teams, 1, 1], [threads, 1, 1], asked.dynamic_shared)
+        shape([teams, 1, 1], [threads, 1, 1], asked.dynamic_shared as usize)
     }
 
     fn threads(&self, device: &Device, has_teams: bool, asked: &KernelArguments) -> u32 {

@@ -1,8 +1,8 @@
 //! What clang's OpenMP offloading calls, on top of the public `ol*` C API; see docs/openmp.md.
 //!
 //! An entry point (`exports`) decodes the compiler's tables (`abi`), picks a `device`, and hands
-//! the construct's list items to `mapping` or `region`. Only `ol` calls liboffload, and only
-//! `libomp` calls LLVM's host runtime. The crates in llvm19/ and llvm22/ make libraries of this.
+//! the construct's list items to `mapping` or `region`. Only `libomp`
+//! calls LLVM's host runtime. The crates in llvm19/ and llvm22/ make libraries of this.
 
 mod abi;
 mod device;
@@ -11,7 +11,6 @@ mod exports;
 mod kernel;
 mod libomp;
 mod mapping;
-mod ol;
 mod program;
 mod region;
 mod registry;
@@ -19,5 +18,4 @@ mod registry;
 pub use abi::{Descriptor, Entry19, Entry22};
 pub use registry::{register, unregister};
 
-/// A host or device address.
-type Address = usize;
+use offload_client::{self as ol, Address};

@@ -66,7 +66,7 @@ impl Program {
         let device_address = |symbol: &Symbol| -> Result<Option<Address>> {
             let holder = self.handle.global(&symbol.name)?;
             // SAFETY: any bytes are an address.
-            holder.map(|holder| unsafe { device.handle.immediate().read(holder.start) }).transpose()
+            Ok(holder.map(|it| unsafe { device.handle.immediate().read(it.start) }).transpose()?)
         };
         let mut pairs = Vec::new();
         for function in &self.library.indirect_functions {
@@ -91,7 +91,7 @@ impl Program {
             device_count: registry::devices().count() as u32,
             device_number: device.number as u32,
             dynamic_shared: 0,
-            clock_hertz: device.handle.timer_hertz()?,
+            clock_hertz: device.handle.info(ol::DeviceInfo::TIMER_FREQUENCY)?,
             indirect_functions: 0,
             indirect_function_count: functions.len() as u64,
             resident_warps: u64::from(device.compute_units) * MAX_WARPS_PER_UNIT,
@@ -122,7 +122,7 @@ impl Program {
             found == known,
             "{name:?} has {found} bytes, and only a form with {known} is known"
         );
-        device.handle.immediate().write(global.start, &value(self)?)
+        Ok(device.handle.immediate().write(global.start, &value(self)?)?)
     }
 
     fn allocate(&mut self, device: &Device, size: usize) -> Result<Address> {

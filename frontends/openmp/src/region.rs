@@ -44,8 +44,8 @@ pub unsafe fn run(
         frame.push_items(&table, items.listed())?;
         drop(table);
 
-        queue.launch(kernel.handle, &kernel.shape(device, has_teams, asked), &frame.words)?;
-        queue.sync().map_err(explain_fault)?;
+        queue.launch(kernel.handle, &kernel.shape(device, has_teams, asked), &*frame.words)?;
+        queue.sync().map_err(|error| explain_fault(error.into()))?;
 
         let mut table = device.table.lock();
         table.forget_uploads(queue);
@@ -118,7 +118,7 @@ impl Frame {
             .map_err(|error| error.within(format!("cannot copy {item}")))?;
         if is_pointer || item.kind.has(MapType::TO) {
             let to = Rows { device: self.queue.device, start: copy, pitch: 0 };
-            let from = Rows { device: ol::Device::host(), start, pitch: 0 };
+            let from = Rows { device: ol::Device::host()?, start, pitch: 0 };
             // SAFETY: the variable outlives the region.
             unsafe { self.queue.copy(to, from, item.size, 1) }?;
         }
@@ -140,7 +140,7 @@ impl Frame {
             // Under unified shared memory it is the host's own lambda.
             return Ok(());
         }
-        self.queue
-            .write(lambda.wrapping_add(capture.base.wrapping_sub(items[parent].base)), &variable)
+        let reference = lambda.wrapping_add(capture.base.wrapping_sub(items[parent].base));
+        Ok(self.queue.write(reference, &variable)?)
     }
 }

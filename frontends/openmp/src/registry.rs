@@ -129,7 +129,7 @@ pub fn devices() -> &'static boxcar::Vec<Device> {
 fn list_devices() -> Result {
     static LISTING: Mutex<()> = Mutex::new(());
     let (generation, libraries) = (generation(), libraries());
-    let candidates = if libomp::policy() == Policy::Disabled { &[] } else { ol::Device::all() };
+    let candidates = if libomp::policy() == Policy::Disabled { &[] } else { ol::Device::all()? };
     let _listing = LISTING.lock();
     for library in libraries {
         for &candidate in candidates {

@@ -20,7 +20,7 @@ fn uid(number: i32) -> Result<&'static CStr> {
         Some(device) => Ok(&device.uid),
         None => {
             registry::device(number.into())?;
-            let uid = ol::Device::host().text(DeviceInfo::UID)?;
+            let uid = ol::Device::host()?.info(DeviceInfo::UID)?;
             Ok(HOST.get_or_init(|| uid))
         }
     }
@@ -31,6 +31,12 @@ fn device_address(host: Address, number: i32) -> Result<Option<Address>> {
         Some(device) => device.table.lock().translate(host, 1),
         None => Some(host),
     })
+}
+
+/// Whether the range lies in a pinned or managed allocation.
+fn is_shared(start: Address, size: usize) -> bool {
+    ol::describe(start)
+        .is_ok_and(|found| found.kind != ol::AllocType::DEVICE && size <= found.range.end - start)
 }
 
 exports! {
@@ -72,8 +78,8 @@ exports! {
     fn __tgt_print_device_info(number: i64) -> i32 {
         routine("__tgt_print_device_info", 0, || {
             let device = registry::device(number)?;
-            let handle = device.map_or_else(ol::Device::host, |device| device.handle);
-            let text = |property| handle.text(property).map(|it| it.to_string_lossy().into_owned());
+            let handle = device.map_or(ol::Device::host()?, |device| device.handle);
+            let text = |property| handle.info::<String>(property);
             let (name, target) = (text(DeviceInfo::PRODUCT_NAME)?, text(DeviceInfo::TARGET)?);
             println!("device {number}: {name}, target {target}, uid {}", text(DeviceInfo::UID)?);
             Ok(1)
@@ -107,7 +113,7 @@ exports! {
     fn omp_target_is_accessible(host: Address, size: usize, number: i32) -> i32 {
         routine("omp_target_is_accessible", 0, || {
             let is_gpu = registry::device(number.into())?.is_some_and(|device| !device.is_cpu);
-            let is_reached = !is_gpu || registry::shares_memory() || ol::is_shared(host, size);
+            let is_reached = !is_gpu || registry::shares_memory() || is_shared(host, size);
             Ok((host != 0 && is_reached).into())
         })
     }

@@ -12,7 +12,7 @@ use crate::{Address, exports, registry};
 /// What an `omp_interop_t` points to.
 struct Interop {
     device: &'static Device,
-    queue: Option<ol::Queue>,
+    queue: Option<ol::OwnedQueue>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,15 +58,15 @@ impl Interop {
             b"vendor" => Some(vendor.0),
             b"vendor_name" => Some(vendor.1.as_ptr() as Address),
             b"device_num" => Some(self.device.number),
-            b"device" => self.device.handle.native(DeviceInfo::NATIVE_HANDLE).ok(),
-            b"device_context" => self.device.handle.native(DeviceInfo::NATIVE_CONTEXT).ok(),
-            b"targetsync" => self.queue?.native().ok(),
+            b"device" => self.device.handle.info(DeviceInfo::NATIVE_HANDLE).ok(),
+            b"device_context" => self.device.handle.info(DeviceInfo::NATIVE_CONTEXT).ok(),
+            b"targetsync" => self.queue.as_ref()?.info(ol::QueueInfo::NATIVE_HANDLE).ok(),
             _ => None,
         }
     }
 
     fn sync(&self) -> Result {
-        self.queue.map_or(Ok(()), ol::Queue::sync)
+        self.queue.as_ref().map_or(Ok(()), |queue| Ok(queue.sync()?))
     }
 }
 
@@ -141,10 +141,7 @@ exports! {
         count: i32,
         dependences: *const Dependence,
     ) {
-        let destroy = || match variable.take().and_then(|interop| interop.queue) {
-            Some(queue) => queue.sync().and(queue.destroy()),
-            None => Ok(()),
-        };
+        let destroy = || variable.take().map_or(Ok(()), |interop| interop.sync());
         // SAFETY: the compiler passes its list.
         unsafe { act(count, dependences, destroy) };
     }

@@ -22,7 +22,7 @@ fn allocate(name: &str, kind: AllocType, size: usize, number: i32) -> Address {
 /// On the host, the address is null or comes from [`allocate`].
 unsafe fn free(name: &str, address: Address, number: i32) {
     routine(name, (), || match registry::device(number.into())? {
-        Some(_) if address != 0 => ol::free(address),
+        Some(_) if address != 0 => Ok(ol::free(address)?),
         _ => {
             // SAFETY: the caller's promise is the same.
             unsafe { libc::free(address as *mut _) };
@@ -34,7 +34,7 @@ unsafe fn free(name: &str, address: Address, number: i32) {
 /// Whose memory an address is.
 fn owner(address: Address, number: i32) -> Result<ol::Device> {
     ensure!(address != 0, "a pointer is null");
-    Ok(registry::device(number.into())?.map_or_else(ol::Device::host, Device::pointer_owner))
+    Ok(registry::device(number.into())?.map_or(ol::Device::host()?, Device::pointer_owner))
 }
 
 /// A copy of rows, repeated along outer axes.
@@ -58,7 +58,7 @@ impl Copy {
     ) -> Result<Self> {
         let rows = |(base, offset, number): (Address, usize, i32)| -> Result<Rows> {
             // An empty allocation is null, and so is the data of an empty container.
-            let device = if width == 0 { ol::Device::host() } else { owner(base, number)? };
+            let device = if width == 0 { ol::Device::host()? } else { owner(base, number)? };
             Ok(Rows { device, start: base.wrapping_add(offset), pitch: 0 })
         };
         Ok(Self { to: rows(to)?, from: rows(from)?, width, height: 1, outer: Vec::new() })
@@ -136,8 +136,8 @@ impl Copy {
 /// # Safety
 /// On the host, the range is valid.
 unsafe fn fill(device: ol::Device, address: Address, value: i32, size: usize) -> Result {
-    if device != ol::Device::host() {
-        return device.immediate().fill(address, value as u8, size);
+    if device != ol::Device::host()? {
+        return Ok(device.immediate().fill(address, &[value as u8], size)?);
     }
     // SAFETY: the caller's promise is the same.
     unsafe { (address as *mut u8).write_bytes(value as u8, size) };
@@ -191,13 +191,13 @@ exports! {
     fn llvm_omp_target_lock_mem(host: Address, size: usize, number: i32) -> Address {
         routine("llvm_omp_target_lock_mem", 0, || {
             let device = registry::device(number.into())?;
-            device.map_or(Ok(()), |device| device.handle.pin(host, size)).map(|()| host)
+            Ok(device.map_or(Ok(host), |device| device.handle.pin(host, size).map(|_| host))?)
         })
     }
 
     fn llvm_omp_target_unlock_mem(host: Address, number: i32) {
         routine("llvm_omp_target_unlock_mem", (), || {
-            registry::device(number.into())?.map_or(Ok(()), |device| device.handle.unpin(host))
+            registry::device(number.into())?.map_or(Ok(()), |device| Ok(device.handle.unpin(host)?))
         });
     }
 

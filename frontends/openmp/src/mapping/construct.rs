@@ -116,7 +116,8 @@ unsafe fn allocate(queue: Queue, item: &Item, construct: u64) -> Result<Mapping>
     let base = unsafe { host_base(item) };
     let padding = item.start.wrapping_sub(base) % ALIGNMENT;
     let allocation = queue.device.allocate(AllocType::DEVICE, padding + item.size);
-    let allocation = allocation.map_err(|error| error.within(format!("cannot map {item}")))?;
+    let allocation =
+        allocation.map_err(|error| Error::from(error).within(format!("cannot map {item}")))?;
     let (host, device) = (item.start..item.start + item.size, allocation.address() + padding);
     let mapping = Mapping::new(host, device, Storage::Counted(allocation));
     Ok(Mapping { base, made_by: construct, name: item.name.item(), ..mapping })

@@ -183,7 +183,7 @@ impl Table {
     /// Makes the queue's later work wait for other regions' uploads.
     #[inline]
     pub fn order_after_uploads(&self, queue: Queue) -> Result {
-        self.uploads.as_ref().map_or(Ok(()), |(_, event)| queue.wait_for(event))
+        self.uploads.as_ref().map_or(Ok(()), |(_, event)| Ok(queue.wait_for(event)?))
     }
 
     /// Lets go of the table without waiting for the uploads that were just enqueued.
@@ -203,7 +203,7 @@ impl Table {
 
     /// Waits for the uploads that were just enqueued.
     pub fn complete_uploads(&mut self, queue: Queue) -> Result {
-        if std::mem::take(&mut self.has_uploads) { queue.sync() } else { Ok(()) }
+        if std::mem::take(&mut self.has_uploads) { Ok(queue.sync()?) } else { Ok(()) }
     }
 }
 

@@ -56,7 +56,7 @@ impl Transfers {
         // SAFETY: the caller's promise is the same.
         unsafe { self.copy_all(table, queue, direction) }?;
         table.has_uploads |= direction == Direction::ToDevice;
-        if direction == Direction::ToHost { queue.sync() } else { Ok(()) }
+        if direction == Direction::ToHost { Ok(queue.sync()?) } else { Ok(()) }
     }
 
     /// # Safety
@@ -89,12 +89,12 @@ unsafe fn copy(mapping: &Mapping, block: Block, queue: Queue, direction: Directi
         _ => queue,
     };
     if mapping.attached.is_empty() {
-        let host = Rows { device: ol::Device::host(), start, pitch };
+        let host = Rows { device: ol::Device::host()?, start, pitch };
         let device = Rows { device: queue.device, start: mapping.translate(start), pitch };
         let (to, from) =
             if direction == Direction::ToHost { (host, device) } else { (device, host) };
         // SAFETY: the caller's promise is the same.
-        return unsafe { queue.copy(to, from, width, height) };
+        return Ok(unsafe { queue.copy(to, from, width, height) }?);
     }
     (0..height).map(|row| start + row * pitch).try_for_each(|start| {
         // SAFETY: the caller's promise is the same.
@@ -125,10 +125,10 @@ unsafe fn copy_around_pointers(
         if direction == Direction::ToDevice {
             host.copy_to(buffer.as_mut_ptr(), buffer.len());
             patches.for_each(|(offset, byte)| buffer[offset] = byte);
-            return queue.write(device, &*buffer);
+            return Ok(queue.write(device, &*buffer)?);
         }
         let to =
-            Rows { device: ol::Device::host(), start: buffer.as_mut_ptr() as Address, pitch: 0 };
+            Rows { device: ol::Device::host()?, start: buffer.as_mut_ptr() as Address, pitch: 0 };
         queue.copy(to, Rows { device: queue.device, start: device, pitch: 0 }, buffer.len(), 1)?;
         queue.sync()?;
         patches.for_each(|(offset, _)| buffer[offset] = *host.add(offset));
