@@ -1,0 +1,7 @@
+// Which of HIP's two platforms a source sees. One program serves every device, so this says nothing
+// about the hardware. Where the platforms behave differently, the library behaves like NVIDIA's.
+#pragma once
+
+#if !defined(__HIP_PLATFORM_AMD__) && !defined(__HIP_PLATFORM_NVIDIA__)
+#define __HIP_PLATFORM_NVIDIA__ 1
+#endif
