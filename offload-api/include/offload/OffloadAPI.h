@@ -308,6 +308,46 @@ typedef enum ol_device_info_t {
   /// [uint64_t] The ticks per second of the steady counter that kernels can read: %globaltimer on
   /// NVIDIA GPUs, and the real-time counter on AMD GPUs. 0 where there is none.
   OL_DEVICE_INFO_TIMER_FREQUENCY = 0x1005,
+  /// [ol_dimensions_t] The most groups of a launch along each axis.
+  OL_DEVICE_INFO_MAX_NUM_GROUPS_PER_DIMENSION = 0x1006,
+  /// [uint64_t] The shared bytes that a group can have in all, if the part above
+  /// WORK_GROUP_LOCAL_MEM_SIZE is dynamic.
+  OL_DEVICE_INFO_MAX_WORK_GROUP_LOCAL_MEM_SIZE = 0x1007,
+  /// [uint32_t] The 32-bit registers that a group's work-items can have together, or 0 if unknown.
+  OL_DEVICE_INFO_WORK_GROUP_REGISTERS = 0x1008,
+  /// [uint32_t] The most work-items that a compute unit holds at once.
+  OL_DEVICE_INFO_COMPUTE_UNIT_MAX_WORK_ITEMS = 0x1009,
+  /// [uint32_t] The same for groups.
+  OL_DEVICE_INFO_COMPUTE_UNIT_MAX_GROUPS = 0x100a,
+  /// [uint64_t] The shared bytes that a compute unit has for its groups.
+  OL_DEVICE_INFO_COMPUTE_UNIT_LOCAL_MEM_SIZE = 0x100b,
+  /// [uint32_t] A compute unit's 32-bit registers, or 0 if unknown.
+  OL_DEVICE_INFO_COMPUTE_UNIT_REGISTERS = 0x100c,
+  /// [uint64_t] The bytes of device memory that can still be allocated, freed memory in the pool
+  /// included. Vulkan knows only this library's use. UNSUPPORTED where a plugin cannot tell.
+  OL_DEVICE_INFO_FREE_MEM_SIZE = 0x100d,
+  /// [uint64_t] The bytes that a program's constant variables may take.
+  OL_DEVICE_INFO_CONSTANT_MEM_SIZE = 0x100e,
+  /// [uint64_t] The bytes of its level 2 cache, or 0 if unknown.
+  OL_DEVICE_INFO_CACHE_SIZE = 0x100f,
+  /// [uint32_t] The bytes of a cache line, or 0 if unknown.
+  OL_DEVICE_INFO_CACHE_LINE_SIZE = 0x1010,
+  /// [uint32_t] The bits of its memory's bus, or 0 if unknown.
+  OL_DEVICE_INFO_MEMORY_BUS_WIDTH = 0x1011,
+  /// [uint32_t] How many copies can run beside kernels, or 0 if unknown.
+  OL_DEVICE_INFO_NUM_COPY_ENGINES = 0x1012,
+  /// [char[]] Its domain, bus, device and function as Linux writes them, such as 0000:3b:00.0.
+  /// Empty if unknown.
+  OL_DEVICE_INFO_PCI_ADDRESS = 0x1013,
+  /// [bool] Whether its memory is known to correct errors.
+  OL_DEVICE_INFO_ERROR_CORRECTION = 0x1014,
+  /// [bool] Whether its memory is physically the host's.
+  OL_DEVICE_INFO_INTEGRATED = 0x1015,
+  /// [bool] Whether its atomics on pinned memory are known to be atomic against the host's.
+  OL_DEVICE_INFO_HOST_ATOMICS = 0x1016,
+  /// [bool] Whether managed memory moves to the side that uses it. Otherwise it stays in the host's
+  /// memory.
+  OL_DEVICE_INFO_MANAGED_MEM_MIGRATES = 0x1017,
   OL_DEVICE_INFO_LAST = 29,
   OL_DEVICE_INFO_FORCE_UINT32 = 0x7fffffff
 } ol_device_info_t;
@@ -328,6 +368,26 @@ OL_APIEXPORT ol_result_t OL_APICALL olIterateDevices(
 OL_APIEXPORT ol_result_t OL_APICALL olIterateDevicesWithCodeLoc(
     ol_device_iterate_cb_t Callback,
     void *UserData,
+    ol_code_location_t *CodeLocation);
+
+/// Tells whether one device's kernels can use another's device memory.
+/// Such access needs no enabling. Copies work between all devices, whatever the answer.
+/// @param Device The device that runs the kernels.
+/// @param Peer The device that has the memory.
+/// @param[out] CanAccess The answer. It is false if the two are the same.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Device is null.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Peer is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER CanAccess is null.
+/// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
+/// @retval OL_ERRC_INVALID_DEVICE Peer is no live device.
+OL_APIEXPORT ol_result_t OL_APICALL olCanAccessPeer(
+    ol_device_handle_t Device,
+    ol_device_handle_t Peer,
+    bool *CanAccess);
+OL_APIEXPORT ol_result_t OL_APICALL olCanAccessPeerWithCodeLoc(
+    ol_device_handle_t Device,
+    ol_device_handle_t Peer,
+    bool *CanAccess,
     ol_code_location_t *CodeLocation);
 
 /// Reads one of the properties in ol_platform_info_t.
@@ -381,7 +441,8 @@ OL_APIEXPORT ol_result_t OL_APICALL olGetPlatformInfoSizeWithCodeLoc(
 /// @retval OL_ERRC_INVALID_NULL_POINTER PropValue is null.
 /// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
 /// @retval OL_ERRC_INVALID_ENUMERATION PropName is unknown.
-/// @retval OL_ERRC_UNSUPPORTED The device has no such native handle.
+/// @retval OL_ERRC_UNSUPPORTED The device has no such native handle, or cannot tell its free
+/// memory.
 /// @retval OL_ERRC_INVALID_SIZE The value is larger than PropSize. Nothing is written.
 OL_APIEXPORT ol_result_t OL_APICALL olGetDeviceInfo(
     ol_device_handle_t Device,
@@ -403,7 +464,8 @@ OL_APIEXPORT ol_result_t OL_APICALL olGetDeviceInfoWithCodeLoc(
 /// @retval OL_ERRC_INVALID_NULL_POINTER PropSizeRet is null.
 /// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
 /// @retval OL_ERRC_INVALID_ENUMERATION PropName is unknown.
-/// @retval OL_ERRC_UNSUPPORTED The device has no such native handle.
+/// @retval OL_ERRC_UNSUPPORTED The device has no such native handle, or cannot tell its free
+/// memory.
 OL_APIEXPORT ol_result_t OL_APICALL olGetDeviceInfoSize(
     ol_device_handle_t Device,
     ol_device_info_t PropName,
@@ -1149,6 +1211,15 @@ typedef enum ol_symbol_info_t {
   OL_SYMBOL_INFO_KERNEL_PARAM_OFFSETS = 0x1004,
   /// [size_t[]] The bytes of each parameter.
   OL_SYMBOL_INFO_KERNEL_PARAM_SIZES = 0x1005,
+  /// [uint32_t] The most dynamic shared memory that a kernel can be launched with, in bytes.
+  OL_SYMBOL_INFO_KERNEL_MAX_DYNAMIC_BLOCK_MEM_SIZE = 0x1006,
+  /// [uint32_t] The 32-bit registers that each work-item of a kernel takes, or 0 if unknown.
+  OL_SYMBOL_INFO_KERNEL_NUM_REGISTERS = 0x1007,
+  /// [uint32_t] The bytes of memory that each work-item takes for its stack, or 0 if unknown.
+  OL_SYMBOL_INFO_KERNEL_PRIVATE_MEM_SIZE = 0x1008,
+  /// [uint32_t] The work-items in a kernel's warps. On AMD GPUs a compiler may choose other than
+  /// the device's NUM_LANES.
+  OL_SYMBOL_INFO_KERNEL_NUM_LANES = 0x1009,
   OL_SYMBOL_INFO_LAST = 3,
   OL_SYMBOL_INFO_FORCE_UINT32 = 0x7fffffff
 } ol_symbol_info_t;
@@ -1488,6 +1559,12 @@ typedef struct ol_iterate_devices_params_t {
   ol_device_iterate_cb_t *pCallback;
   void **pUserData;
 } ol_iterate_devices_params_t;
+
+typedef struct ol_can_access_peer_params_t {
+  ol_device_handle_t *pDevice;
+  ol_device_handle_t *pPeer;
+  bool **pCanAccess;
+} ol_can_access_peer_params_t;
 
 typedef struct ol_get_platform_info_params_t {
   ol_platform_handle_t *pPlatform;

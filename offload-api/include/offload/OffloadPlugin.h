@@ -162,6 +162,40 @@ typedef struct ol_plugin_device_info_t {
   bool has_foreign_streams;
   /// The rate of the steady counter that kernels can read, or 0 if there is none.
   uint64_t timer_hertz;
+  /// The shared bytes that a group can have in all. 0 stands for shared_memory.
+  uint64_t max_shared_memory;
+  /// The shared bytes of a compute unit. 0 stands for those of one group.
+  uint64_t unit_shared_memory;
+  /// The most work-items that a compute unit holds at once. 0 stands for those of one group.
+  uint32_t unit_work_items;
+  /// The same for groups.
+  uint32_t unit_groups;
+  /// A compute unit's 32-bit registers, or 0.
+  uint32_t unit_registers;
+  /// Those that one group can have, or 0.
+  uint32_t group_registers;
+  /// The bytes that a program's constant variables may take. 0 stands for the largest allocation.
+  uint64_t constant_memory;
+  /// The bytes of its level 2 cache, or 0.
+  uint64_t cache_size;
+  /// The bytes of a cache line, or 0.
+  uint32_t cache_line_size;
+  /// The bits of its memory's bus, or 0.
+  uint32_t memory_bus_width;
+  /// Such as 0000:3b:00.0, if it has one.
+  const char *pci_address;
+  /// Bit N is set if its kernels can use the device memory of another adapter, the Nth.
+  uint64_t accessible_peers;
+  /// How many copies can run beside kernels, or 0.
+  uint32_t copy_engines;
+  /// Its memory corrects errors.
+  bool corrects_errors;
+  /// Its memory is physically the host's.
+  bool is_integrated;
+  /// Its atomics on pinned memory are atomic against the host's.
+  bool has_host_atomics;
+  /// Managed memory moves to the side that uses it.
+  bool migrates_managed_memory;
 } ol_plugin_device_info_t;
 
 /// Memory that the runtime did not allocate but the driver knows.
@@ -207,6 +241,12 @@ typedef struct ol_plugin_kernel_t {
   /// Its groups run in clusters of this many along each axis: ones at first. Zeros mean that it
   /// needs clusters which the device cannot form.
   ol_dimensions_t cluster_size;
+  /// The 32-bit registers that each work-item takes, or 0.
+  uint32_t registers;
+  /// The bytes that each work-item takes for its stack, or 0.
+  uint32_t private_memory;
+  /// The work-items that run in step. 0 stands for the device's number.
+  uint32_t lanes;
 } ol_plugin_kernel_t;
 
 /// A stream, which runs work in order.
@@ -456,6 +496,9 @@ typedef struct ol_plugin_table_t {
   /// Waits for the work that any stream of the device has so far, other libraries' streams
   /// included. A plugin needs it if other libraries can work on its memory.
   ol_errc_t (*wait_for_all_streams)(void *Device, ol_plugin_error_t *Error);
+
+  /// The bytes of device memory that can still be allocated.
+  ol_errc_t (*available_memory)(void *Device, uint64_t *BytesOut, ol_plugin_error_t *Error);
 } ol_plugin_table_t;
 
 /// What a plugin defines. The table lasts as long as the process, and the library is never closed.

@@ -63,6 +63,10 @@ impl Device for AmdDevice {
         unsafe { hsa::free(address) }
     }
 
+    fn available_memory(&self) -> Result<u64> {
+        Ok(self.hardware.agent.info(hsa::sys::HSA_AMD_AGENT_INFO_MEMORY_AVAIL)?.number())
+    }
+
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {
         fault::check()?;
         // SAFETY: the caller's promise is the same.

@@ -33,8 +33,6 @@ pub struct Hardware {
     pub device_pool: Pool,
     /// Fine-grained host memory: coherent also while a kernel runs.
     pub pinned_pool: Pool,
-    /// Old boards and many virtual machines do not carry atomics to host memory.
-    pub has_host_atomics: bool,
     pub argument_pool: Pool,
     pub ticks_per_second: u64,
 }
@@ -65,7 +63,12 @@ fn discover() -> Result<Vec<Hardware>> {
         }
     }
     let reaches_peers = are_one_group(&found);
-    found.iter_mut().for_each(|gpu| gpu.info.traits.reaches_peers = reaches_peers);
+    for index in 0..found.len() {
+        let others = found.iter().zip(0..u64::BITS);
+        let reached = others.filter(|(other, _)| other.peers.contains(&found[index].agent));
+        found[index].info.accessible_peers = reached.map(|(_, bit)| 1 << bit).sum();
+        found[index].info.traits.reaches_peers = reaches_peers;
+    }
     if found.is_empty() { Err(reason) } else { Ok(found) }
 }
 
@@ -104,10 +107,17 @@ impl Hardware {
             }
         }
 
-        let info = describe(agent, &target, device_pool)?;
+        let mut info = describe(agent, &target, device_pool)?;
         let simds = number(HSA_AMD_AGENT_INFO_NUM_SIMDS_PER_CU)?.max(1);
         let waves_per_simd = number(HSA_AMD_AGENT_INFO_MAX_WAVES_PER_CU)? / simds;
         let shared = info.shared_memory as u32;
+        info.unit_groups = simds * waves_per_simd;
+        info.unit_work_items = info.unit_groups * info.lanes;
+        // The processor's count is for wavefronts of 64.
+        info.unit_registers = simds * processor.registers.count * 64;
+        info.group_registers = info.unit_registers;
+        // Old boards and many virtual machines do not carry them.
+        info.has_host_atomics = pinned_pool.takes_atomics_from(agent)?;
         let dies = number(HSA_AMD_AGENT_INFO_NUM_XCC).unwrap_or(1).max(1);
         let stack_memory = stacks::MEMORY_PER_DIE * u64::from(dies) / u64::from(info.compute_units);
         let mut cooperative_units = number(HSA_AMD_AGENT_INFO_COOPERATIVE_COMPUTE_UNIT_COUNT)?;
@@ -129,7 +139,6 @@ impl Hardware {
             info,
             device_pool,
             pinned_pool,
-            has_host_atomics: pinned_pool.takes_atomics_from(agent)?,
             argument_pool,
             ticks_per_second: hsa::system_info(HSA_SYSTEM_INFO_TIMESTAMP_FREQUENCY)?,
         })
@@ -174,6 +183,12 @@ fn describe(agent: Agent, target: &TargetId, device_pool: Pool) -> Result<Device
         [HSA_SYSTEM_INFO_VERSION_MAJOR, HSA_SYSTEM_INFO_VERSION_MINOR].map(hsa::system_info);
     let group_sizes = agent.info(HSA_AGENT_INFO_WORKGROUP_MAX_DIM)?.number();
     let shared_pool = pools(&[agent], HSA_AMD_SEGMENT_GROUP)?.pop();
+    let (domain, place) = (number(HSA_AMD_AGENT_INFO_DOMAIN)?, number(HSA_AMD_AGENT_INFO_BDFID)?);
+    let (bus, slot, function) = (place >> 8 & 0xff, place >> 3 & 0x1f, place & 7);
+    // An old ROCr cannot tell these.
+    let [copy_engines, memory_properties] =
+        [HSA_AMD_AGENT_INFO_NUM_SDMA_ENG, HSA_AMD_AGENT_INFO_MEMORY_PROPERTIES]
+            .map(|attribute| number(attribute).unwrap_or(0));
     Ok(DeviceInfo {
         device_type: DeviceType::GPU,
         product_name: if product_name.is_empty() { name.clone() } else { product_name },
@@ -199,6 +214,13 @@ fn describe(agent: Agent, target: &TargetId, device_pool: Pool) -> Result<Device
         global_memory: device_pool.info(HSA_AMD_MEMORY_POOL_INFO_SIZE)?,
         shared_memory: shared_pool
             .map_or(Ok(0), |pool| pool.info(HSA_AMD_MEMORY_POOL_INFO_SIZE))?,
+        // The second of four 32-bit sizes.
+        cache_size: agent.info(HSA_AGENT_INFO_CACHE_SIZE)?.number() >> 32,
+        cache_line_size: number(HSA_AMD_AGENT_INFO_CACHELINE_SIZE)?,
+        memory_bus_width: number(HSA_AMD_AGENT_INFO_MEMORY_WIDTH)?,
+        copy_engines,
+        pci_address: format!("{domain:04x}:{bus:02x}:{slot:02x}.{function}"),
+        is_integrated: memory_properties & HSA_AMD_MEMORY_PROPERTY_AGENT_IS_APU != 0,
         single_fp: DeviceInfo::IEEE_754,
         double_fp: DeviceInfo::IEEE_754,
         half_fp: 0,

@@ -46,6 +46,9 @@ impl AmdKernel {
             max_dynamic_shared: shared - static_shared,
             max_group_size: metadata.max_group_size.min(hardware.info.max_group_size),
             logs_asserts: layout.uses_services(),
+            registers: metadata.vector_registers.into(),
+            private_memory: stacks::per_item(metadata),
+            lanes: metadata.lanes,
             ..KernelInfo::default()
         };
         let missing_services = missing_services(metadata, takes_services);

@@ -49,6 +49,10 @@ impl Device for CpuDevice {
         unsafe { self.heap.free(address, size) }
     }
 
+    fn available_memory(&self) -> Result<u64> {
+        Ok(self.heap.available())
+    }
+
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {
         memory::ensure_mapped(&range).map(|()| Some(range.start))
     }

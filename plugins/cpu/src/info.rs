@@ -54,6 +54,10 @@ pub fn describe() -> DeviceInfo {
             double: vector / 8,
             half: 0,
         },
+        cache_size: system_number(libc::_SC_LEVEL2_CACHE_SIZE),
+        cache_line_size: system_number(libc::_SC_LEVEL1_DCACHE_LINESIZE) as u32,
+        is_integrated: true,
+        has_host_atomics: true,
         cooperative_launch: true,
         native_handle: None,
         traits: DeviceTraits {
@@ -64,6 +68,12 @@ pub fn describe() -> DeviceInfo {
         },
         ..DeviceInfo::default()
     }
+}
+
+/// 0 if the system does not tell.
+fn system_number(name: libc::c_int) -> u64 {
+    // SAFETY: it has no precondition.
+    unsafe { libc::sysconf(name) }.max(0) as u64
 }
 
 /// The first entry of /proc/cpuinfo. The kernel makes the others only if they are read.

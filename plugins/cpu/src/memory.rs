@@ -25,6 +25,10 @@ impl Heap {
         Self { capacity, used: AtomicU64::new(0) }
     }
 
+    pub fn available(&self) -> u64 {
+        self.capacity - self.used.load(Ordering::Relaxed)
+    }
+
     pub fn allocate(&self, size: usize) -> Result<Address> {
         let capacity = self.capacity;
         let take = |used: u64| used.checked_add(size as u64).filter(|&used| used <= capacity);

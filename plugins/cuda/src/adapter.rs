@@ -14,6 +14,8 @@ use crate::{fill, sanitizer};
 const NVIDIA_PCI_ID: u32 = 0x10de;
 /// The driver puts this much into the command stream itself, so it never waits.
 const MAX_INLINE_UPLOAD: usize = 64 << 10;
+/// No attribute tells it. It is the same on all NVIDIA GPUs.
+const CACHE_LINE: u32 = 128;
 
 /// What the open device needs to know of its hardware.
 #[derive(Clone, Copy)]
@@ -45,10 +47,23 @@ pub fn discover() -> Result<Vec<Box<dyn Adapter>>> {
         (cuda_output!(cuDeviceGetCount())?, cuda_output!(cuDriverGetVersion())?)
     };
     ensure!(count > 0, NOT_FOUND, "the NVIDIA driver lists no device");
-    (0..count).map(|ordinal| Ok(Box::new(describe(ordinal, version)?) as _)).collect()
+    (0..count).map(|ordinal| Ok(Box::new(describe(ordinal, count, version)?) as _)).collect()
 }
 
-fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
+/// A bit for each other device whose memory this one reaches.
+fn accessible_peers(ordinal: c_int, count: c_int) -> Result<u64> {
+    let mut others = (0..count.min(u64::BITS as c_int)).filter(|&other| other != ordinal);
+    others.try_fold(0, |peers, other| {
+        // SAFETY: both ordinals are below the count.
+        let reaches = unsafe {
+            let [device, peer] = [ordinal, other].map(|each| cuda_output!(cuDeviceGet(each)));
+            cuda_output!(cuDeviceCanAccessPeer(device?, peer?))
+        }?;
+        Ok(peers | u64::from(reaches != 0) << other)
+    })
+}
+
+fn describe(ordinal: c_int, count: c_int, driver_version: c_int) -> Result<CudaAdapter> {
     let mut name = [0u8; 256];
     // SAFETY: the ordinal is below the count, and the name keeps its last NUL.
     let (device, uuid, memory) = unsafe {
@@ -100,6 +115,28 @@ fn describe(ordinal: c_int, driver_version: c_int) -> Result<CudaAdapter> {
         max_allocation: memory as u64,
         global_memory: memory as u64,
         shared_memory: default_shared.into(),
+        max_shared_memory: hardware.max_shared.into(),
+        unit_shared_memory: get(attribute::MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)?.into(),
+        unit_work_items: get(attribute::MAX_THREADS_PER_MULTIPROCESSOR)?,
+        unit_groups: get(attribute::MAX_BLOCKS_PER_MULTIPROCESSOR)?,
+        unit_registers: get(attribute::MAX_REGISTERS_PER_MULTIPROCESSOR)?,
+        group_registers: get(attribute::MAX_REGISTERS_PER_BLOCK)?,
+        constant_memory: get(attribute::TOTAL_CONSTANT_MEMORY)?.into(),
+        cache_size: get(attribute::L2_CACHE_SIZE)?.into(),
+        cache_line_size: CACHE_LINE,
+        memory_bus_width: get(attribute::GLOBAL_MEMORY_BUS_WIDTH)?,
+        copy_engines: get(attribute::ASYNC_ENGINE_COUNT)?,
+        pci_address: format!(
+            "{:04x}:{:02x}:{:02x}.0",
+            get(attribute::PCI_DOMAIN_ID)?,
+            get(attribute::PCI_BUS_ID)?,
+            get(attribute::PCI_DEVICE_ID)?
+        ),
+        accessible_peers: accessible_peers(ordinal, count)?,
+        corrects_errors: get(attribute::ECC_ENABLED)? != 0,
+        is_integrated: get(attribute::INTEGRATED)? != 0,
+        has_host_atomics: get(attribute::HOST_NATIVE_ATOMIC_SUPPORTED)? != 0,
+        migrates_managed_memory: hardware.shares_managed_memory,
         single_fp: DeviceInfo::IEEE_754,
         double_fp: DeviceInfo::IEEE_754,
         half_fp: 0,

@@ -79,6 +79,13 @@ impl Device for CudaDevice {
         });
     }
 
+    fn available_memory(&self) -> Result<u64> {
+        let (_current, mut total) = (self.context.enter()?, 0);
+        // SAFETY: the context is current.
+        let free: usize = unsafe { cuda_output!(cuMemGetInfo_v2(&mut total)) }?;
+        Ok(free as u64)
+    }
+
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {
         let _current = self.context.enter()?;
         let (start, size) = (range.start, range.len());

@@ -61,6 +61,8 @@ impl CudaKernel {
             max_group_size: required_group_size.map_or(max_group_size, volume).min(max_group_size),
             required_group_size: required_group_size.unwrap_or_default(),
             cluster_size: if has_clusters { cluster_size(&current, function)? } else { [1; 3] },
+            registers: get(sys::FUNC_ATTRIBUTE_NUM_REGS)? as u32,
+            private_memory: get(sys::FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)? as u32,
             logs_asserts,
             ..KernelInfo::default()
         };

@@ -28,17 +28,32 @@ pub mod device_attribute {
     pub const MAX_BLOCK_DIM: [c_int; 3] = [2, 3, 4];
     pub const MAX_GRID_DIM: [c_int; 3] = [5, 6, 7];
     pub const MAX_SHARED_MEMORY_PER_BLOCK: c_int = 8;
+    pub const TOTAL_CONSTANT_MEMORY: c_int = 9;
     pub const WARP_SIZE: c_int = 10;
     pub const MAX_PITCH: c_int = 11;
+    pub const MAX_REGISTERS_PER_BLOCK: c_int = 12;
     pub const CLOCK_RATE: c_int = 13;
     pub const MULTIPROCESSOR_COUNT: c_int = 16;
+    pub const INTEGRATED: c_int = 18;
+    pub const ECC_ENABLED: c_int = 32;
+    pub const PCI_BUS_ID: c_int = 33;
+    pub const PCI_DEVICE_ID: c_int = 34;
     pub const MEMORY_CLOCK_RATE: c_int = 36;
+    pub const GLOBAL_MEMORY_BUS_WIDTH: c_int = 37;
+    pub const L2_CACHE_SIZE: c_int = 38;
+    pub const MAX_THREADS_PER_MULTIPROCESSOR: c_int = 39;
+    pub const ASYNC_ENGINE_COUNT: c_int = 40;
+    pub const PCI_DOMAIN_ID: c_int = 50;
     pub const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
     pub const COMPUTE_CAPABILITY_MINOR: c_int = 76;
+    pub const MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: c_int = 81;
+    pub const MAX_REGISTERS_PER_MULTIPROCESSOR: c_int = 82;
+    pub const HOST_NATIVE_ATOMIC_SUPPORTED: c_int = 86;
     pub const CONCURRENT_MANAGED_ACCESS: c_int = 89;
     pub const CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: c_int = 91;
     pub const COOPERATIVE_LAUNCH: c_int = 95;
     pub const MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: c_int = 97;
+    pub const MAX_BLOCKS_PER_MULTIPROCESSOR: c_int = 106;
 }
 
 /// `CUpointer_attribute`
@@ -55,6 +70,8 @@ pub mod pointer_attribute {
 
 pub const FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: c_int = 0;
 pub const FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: c_int = 1;
+pub const FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: c_int = 3;
+pub const FUNC_ATTRIBUTE_NUM_REGS: c_int = 4;
 pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: c_int = 10;
 pub const FUNC_ATTRIBUTE_REQUIRED_CLUSTER_SIZE: [c_int; 3] = [11, 12, 13];
@@ -166,6 +183,7 @@ functions! {
         fn cuCtxSetLimit(c_int, usize);
         fn cuThreadExchangeStreamCaptureMode(*mut c_int);
 
+        fn cuMemGetInfo_v2(*mut usize, *mut usize);
         fn cuMemAlloc_v2(*mut Address, usize);
         fn cuMemAllocManaged(*mut Address, usize, c_uint);
         fn cuMemHostAlloc(*mut Address, usize, c_uint);

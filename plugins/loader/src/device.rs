@@ -182,6 +182,13 @@ impl Device for LoadedDevice {
         }
     }
 
+    fn available_memory(&self) -> Result<u64> {
+        let (Object { table, handle, .. }, mut bytes) = (&self.object, 0);
+        // SAFETY: the device is live.
+        unsafe { call!(table, available_memory(*handle, &mut bytes)) }?;
+        Ok(bytes)
+    }
+
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {
         let (Object { table, handle, .. }, mut address) = (&self.object, 0);
         if table.pin.is_some() {

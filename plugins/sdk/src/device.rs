@@ -42,6 +42,11 @@ pub trait Device: Send + Sync {
     /// The arguments are those of a live allocation that no unfinished work uses.
     unsafe fn free(&self, kind: MemoryKind, address: Address, size: usize);
 
+    /// The bytes of device memory that can still be allocated.
+    fn available_memory(&self) -> Result<u64> {
+        crate::bail!(UNSUPPORTED, "the device cannot tell its free memory")
+    }
+
     /// Page-locks host memory and returns the address at which the device reaches it. Ranges that
     /// are pinned at the same time never overlap, but may share a page. With
     /// [`crate::DeviceTraits::reaches_peers`] this holds, and the pin counts, for all the plugin's

@@ -265,6 +265,8 @@ fn device_info(
         max_allocation: block::largest_request(largest),
         global_memory,
         shared_memory: limits.max_compute_shared_memory_size.into(),
+        is_integrated: is_software
+            || properties.device_type == vk::PhysicalDeviceType::INTEGRATED_GPU,
         single_fp: fp(vk::TRUE),
         double_fp: fp(features.v10.shader_float64),
         half_fp: fp(features.v12.shader_float16),

@@ -113,6 +113,11 @@ impl Device for VulkanDevice {
         self.gpu.memory.trim();
     }
 
+    fn available_memory(&self) -> Result<u64> {
+        let total = self.gpu.context.physical.info.global_memory;
+        Ok(total.saturating_sub(self.gpu.memory.allocated_on_device() as u64))
+    }
+
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {
         if self.gpu.context.import.is_none() {
             return Ok(None);

@@ -123,6 +123,11 @@ impl Memory {
         free.free_range(address..address + size.next_multiple_of(ALIGNMENT));
     }
 
+    pub fn allocated_on_device(&self) -> usize {
+        let blocks = self.device_heap.blocks.lock();
+        blocks.values().map(|(_, free)| free.initial_range().len() - free.total_available()).sum()
+    }
+
     /// Gives empty blocks back to the driver, but for a spare one. That may wait for the device.
     pub fn trim(&self) {
         for heap in [&self.device_heap, &self.pinned_heap] {

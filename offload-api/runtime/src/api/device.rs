@@ -1,7 +1,7 @@
 //! Listing platforms and devices, and their info queries.
 
 use offload_abi::{DeviceHandle, DeviceInfo, DeviceType, Dimensions, PlatformHandle, PlatformInfo};
-use offload_plugin_sdk::{Result, error};
+use offload_plugin_sdk::{MemoryKind, Result, error};
 
 use super::lifecycle::{call, query};
 use crate::base::callback::ensure_not_held;
@@ -76,11 +76,28 @@ pub fn get_device_info(device: DeviceHandle, property: DeviceInfo) -> Result<Val
     query(|runtime| describe(runtime.devices.get(device)?, property))
 }
 
+pub fn can_access_peer(device: DeviceHandle, peer: DeviceHandle) -> Result<bool> {
+    query(|runtime| {
+        let (device, peer) = (runtime.devices.get(device)?, runtime.devices.get(peer)?);
+        let peers = device.info.accessible_peers.unbounded_shr(peer.ordinal as u32);
+        Ok(device.platform == peer.platform && peers & 1 != 0)
+    })
+}
+
+/// Freed memory counts, since an allocation that finds no room gets it.
+fn free_memory(device: &Device) -> Result<u64> {
+    ensure_not_held()?;
+    let available = device.call(|driver| driver.available_memory())?;
+    let freed = device.pool.freed(MemoryKind::Device);
+    Ok((available + (freed.retired + freed.pooled) as u64).min(device.info.global_memory))
+}
+
 fn describe(device: &Device, property: DeviceInfo) -> Result<Value> {
     let info = &device.info;
     let max_items = |axis: usize| {
         info.max_groups_per_dimension[axis].saturating_mul(info.max_group_size_per_dimension[axis])
     };
+    let max_shared = info.max_shared_memory.max(info.shared_memory);
     let native = |handle: Option<usize>| {
         handle.map(Value::from).ok_or_else(|| error!(UNSUPPORTED, "{device} has no {property:?}"))
     };
@@ -124,6 +141,29 @@ fn describe(device: &Device, property: DeviceInfo) -> Result<Value> {
         DeviceInfo::NUM_LANES => info.lanes.into(),
         DeviceInfo::COOPERATIVE_LAUNCH_SUPPORT => info.cooperative_launch.into(),
         DeviceInfo::TIMER_FREQUENCY => info.timer_hertz.into(),
+        DeviceInfo::MAX_NUM_GROUPS_PER_DIMENSION => {
+            Dimensions::from(info.max_groups_per_dimension).into()
+        }
+        DeviceInfo::MAX_WORK_GROUP_LOCAL_MEM_SIZE => max_shared.into(),
+        DeviceInfo::WORK_GROUP_REGISTERS => info.group_registers.into(),
+        DeviceInfo::COMPUTE_UNIT_MAX_WORK_ITEMS => {
+            info.unit_work_items.max(info.max_group_size).into()
+        }
+        DeviceInfo::COMPUTE_UNIT_MAX_GROUPS => info.unit_groups.into(),
+        DeviceInfo::COMPUTE_UNIT_LOCAL_MEM_SIZE => info.unit_shared_memory.max(max_shared).into(),
+        DeviceInfo::COMPUTE_UNIT_REGISTERS => info.unit_registers.into(),
+        DeviceInfo::FREE_MEM_SIZE => free_memory(device)?.into(),
+        DeviceInfo::CONSTANT_MEM_SIZE if info.constant_memory == 0 => info.max_allocation.into(),
+        DeviceInfo::CONSTANT_MEM_SIZE => info.constant_memory.into(),
+        DeviceInfo::CACHE_SIZE => info.cache_size.into(),
+        DeviceInfo::CACHE_LINE_SIZE => info.cache_line_size.into(),
+        DeviceInfo::MEMORY_BUS_WIDTH => info.memory_bus_width.into(),
+        DeviceInfo::NUM_COPY_ENGINES => info.copy_engines.into(),
+        DeviceInfo::PCI_ADDRESS => info.pci_address.as_str().into(),
+        DeviceInfo::ERROR_CORRECTION => info.corrects_errors.into(),
+        DeviceInfo::INTEGRATED => info.is_integrated.into(),
+        DeviceInfo::HOST_ATOMICS => info.has_host_atomics.into(),
+        DeviceInfo::MANAGED_MEM_MIGRATES => info.migrates_managed_memory.into(),
         DeviceInfo::TARGET => info.target.as_str().into(),
         DeviceInfo::NATIVE_HANDLE => native(info.native_handle)?,
         DeviceInfo::NATIVE_CONTEXT => {

@@ -98,10 +98,10 @@ pub fn iterate_symbols(
 }
 
 pub fn get_symbol_info(symbol: SymbolHandle, property: SymbolInfo) -> Result<Value> {
-    read(|_| with_symbol(symbol, |_, symbol| describe(symbol, property)))
+    read(|_| with_symbol(symbol, |program, symbol| describe(program, symbol, property)))
 }
 
-fn describe(symbol: &Symbol, property: SymbolInfo) -> Result<Value> {
+fn describe(program: &Program, symbol: &Symbol, property: SymbolInfo) -> Result<Value> {
     let kernel = || symbol.kernel().map(|kernel| &kernel.info);
     let parameters = || {
         let undescribed = || error!(UNSUPPORTED, "the image does not describe {symbol}");
@@ -114,6 +114,11 @@ fn describe(symbol: &Symbol, property: SymbolInfo) -> Result<Value> {
         SymbolInfo::GLOBAL_VARIABLE_SIZE => symbol.global()?.size.into(),
         SymbolInfo::KERNEL_STATIC_BLOCK_MEM_SIZE => kernel()?.static_shared.into(),
         SymbolInfo::KERNEL_MAX_THREADS => kernel()?.max_group_size.into(),
+        SymbolInfo::KERNEL_MAX_DYNAMIC_BLOCK_MEM_SIZE => kernel()?.max_dynamic_shared.into(),
+        SymbolInfo::KERNEL_NUM_REGISTERS => kernel()?.registers.into(),
+        SymbolInfo::KERNEL_PRIVATE_MEM_SIZE => kernel()?.private_memory.into(),
+        SymbolInfo::KERNEL_NUM_LANES if kernel()?.lanes == 0 => program.device.info.lanes.into(),
+        SymbolInfo::KERNEL_NUM_LANES => kernel()?.lanes.into(),
         SymbolInfo::KERNEL_NUM_PARAMS => parameters()?.len().into(),
         SymbolInfo::KERNEL_PARAM_OFFSETS => parameters()?.map(|each| each.offset).collect(),
         SymbolInfo::KERNEL_PARAM_SIZES => parameters()?.map(|each| each.size).collect(),

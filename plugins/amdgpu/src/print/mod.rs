@@ -43,7 +43,7 @@ extern "C" fn print_at_exit() {
 impl Printer {
     /// The ring's address, or zero if the GPU cannot use one.
     pub fn ring(self: &Arc<Self>, hardware: &Hardware) -> Result<Address> {
-        if !hardware.has_host_atomics {
+        if !hardware.info.has_host_atomics {
             eprintln!("offload: printf does nothing on this GPU, whose link has no PCIe atomics");
             return Ok(0);
         }

@@ -147,6 +147,15 @@ pub unsafe extern "C" fn deallocate(
     });
 }
 
+pub unsafe extern "C" fn available_memory(
+    handle: Handle,
+    out: *mut u64,
+    report: *mut PluginError,
+) -> Errc {
+    // SAFETY: see the parent module.
+    unsafe { answer(report, || device(handle).available_memory().map(|it| *out = it)) }
+}
+
 pub unsafe extern "C" fn wait_for_all_streams(handle: Handle, report: *mut PluginError) -> Errc {
     // SAFETY: see the parent module.
     unsafe { answer(report, || device(handle).wait_for_all_streams()) }

@@ -113,6 +113,7 @@ static TABLE: PluginTable = PluginTable {
     list_default_adapters: Some(device::list_default_adapters),
     is_captured: Some(stream::is_captured),
     wait_for_all_streams: Some(device::wait_for_all_streams),
+    available_memory: Some(device::available_memory),
 };
 
 fn into_handle<T>(object: T) -> Handle {

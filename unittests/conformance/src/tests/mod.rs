@@ -22,6 +22,7 @@ mod foreign_streams;
 mod fork;
 mod guest;
 mod handles;
+mod hardware;
 mod held_callbacks;
 mod host_function;
 mod init;
@@ -87,6 +88,7 @@ pub const GROUPS: &[Group] = groups![
     results: Everywhere,
     listing: Everywhere,
     device: Everywhere,
+    hardware: Additions,
     memory: Everywhere,
     pool: Additions,
     exhaustion: Cpu,

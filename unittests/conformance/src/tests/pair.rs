@@ -8,6 +8,7 @@ use crate::prelude::*;
 
 pub const TESTS: &[Test] = tests![Pair:
     allocations_know_their_device,
+    kernels_reach_an_accessible_peer,
     copy_without_a_queue,
     copy_on_the_queue_of_the_destination,
     copy_on_the_queue_of_the_source,
@@ -35,6 +36,18 @@ fn allocations_know_their_device(a: &Device, b: &Device) {
             assert_eq!(info::<DeviceHandle, _>(buffer.at(0).cast_const(), MemInfo::DEVICE), owner);
         }
     }
+}
+
+fn kernels_reach_an_accessible_peer(a: &Device, b: &Device) {
+    needs_additions();
+    let can_access = super::hardware::can_access(a.handle, b.handle);
+    assert!(!can_access || a.backend == b.backend);
+    if !can_access {
+        skip("the first device cannot reach the second");
+    }
+    let theirs = b.zeros::<u32>(1);
+    a.program(&BASIC).kernel("store").run(ONE, &args![&theirs, 7u32]);
+    assert_eq!(theirs.read(), [7]);
 }
 
 fn copy_without_a_queue(a: &Device, b: &Device) {
