@@ -63,6 +63,32 @@ impl Device {
         self.info(DeviceInfo::TYPE).map(|kind: DeviceType| kind == DeviceType::CPU)
     }
 
+    /// Whether its kernels can use the other's device memory.
+    pub fn can_access(self, peer: Self) -> Result<bool> {
+        get!(olCanAccessPeer(self.0, peer.0))
+    }
+
+    /// What its vendor's runtime calls its major and minor version: 9.0 for sm_90 and gfx90a.
+    pub fn compute_capability(self) -> Result<Option<[u32; 2]>> {
+        let target: String = self.info(DeviceInfo::TARGET)?;
+        let processor = target.split(':').next().unwrap_or_default();
+        let digits = match processor.strip_prefix("sm_") {
+            Some(digits) => Some(digits.trim_end_matches(char::is_alphabetic)),
+            // The last character is the stepping.
+            None => processor.strip_prefix("gfx").and_then(|it| it.get(..it.len().checked_sub(1)?)),
+        };
+        Ok(digits.and_then(|it| it.parse().ok()).map(|number: u32| [number / 10, number % 10]))
+    }
+
+    /// The driver's UUID, or for AMD's serial numbers their text, as AMD's own runtime gives it.
+    pub fn uuid(self) -> Result<[u8; 16]> {
+        let uid: String = self.info(DeviceInfo::UID)?;
+        let last = uid.rsplit('-').next().unwrap_or_default();
+        let number = u128::from_str_radix(last, 16).ok().filter(|_| last.len() == 32);
+        let text = || std::array::from_fn(|at| last.as_bytes().get(at).copied().unwrap_or(0));
+        Ok(number.map_or_else(text, u128::to_be_bytes))
+    }
+
     pub fn platform(self) -> Result<Platform> {
         self.info(DeviceInfo::PLATFORM)
     }
