@@ -16,11 +16,13 @@ const KINDS: [(AllocType, MemoryKind); 3] = [
     (AllocType::MANAGED, MemoryKind::Managed),
 ];
 
+#[inline]
 pub fn mem_alloc(device: DeviceHandle, kind: AllocType, size: usize) -> Result<Address> {
     mem_alloc_aligned(device, kind, size, ALIGNMENT)
 }
 
 /// `size` is not zero, and `alignment` is a power of two.
+#[inline]
 pub fn mem_alloc_aligned(
     device: DeviceHandle,
     kind: AllocType,
@@ -51,8 +53,9 @@ pub fn mem_alloc_pitch(
     Ok((pitch, mem_alloc(device, kind, size)?))
 }
 
+#[inline]
 pub fn mem_free(address: Address) -> Result<()> {
-    release(|runtime| runtime.memory.free(address).map(|allocation| || drop(allocation)))
+    release(|runtime| runtime.memory.free(address).map(|freed| || drop(freed)))
 }
 
 pub fn mem_trim(device: DeviceHandle) -> Result<()> {
@@ -65,15 +68,16 @@ pub fn mem_trim(device: DeviceHandle) -> Result<()> {
 #[inline]
 pub fn get_mem_info(address: Address, property: MemInfo) -> Result<Value> {
     read(|runtime| {
-        let answer = runtime.memory.read_allocation(address, |range, owner| match property {
-            MemInfo::DEVICE => Ok(owner.place().0.handle.0.into()),
-            MemInfo::BASE => Ok(range.start.into()),
-            MemInfo::SIZE => Ok(range.len().into()),
-            MemInfo::TYPE => Ok(KINDS[owner.place().1 as usize].0.0.into()),
-            _ => Err(unknown_enumerator(property, "ol_mem_info_t")),
-        });
         // Frontends ask this of every pointer, so the text does not differ with the address.
-        answer.unwrap_or_else(|| Err(error!(NOT_FOUND, "Ptr is in no live allocation")))
+        let missing = || error!(NOT_FOUND, "Ptr is in no live allocation");
+        let found = runtime.devices.map.allocation_at(address).ok_or_else(missing)?;
+        match property {
+            MemInfo::DEVICE => Ok(found.site.device.0.into()),
+            MemInfo::BASE => Ok(found.range.start.into()),
+            MemInfo::SIZE => Ok(found.range.len().into()),
+            MemInfo::TYPE => Ok(KINDS[found.site.kind as usize].0.0.into()),
+            _ => Err(unknown_enumerator(property, "ol_mem_info_t")),
+        }
     })
 }
 
@@ -86,7 +90,7 @@ pub unsafe fn mem_register(
     _flags: u32,
 ) -> Result<Address> {
     // SAFETY: the caller's promise is the same.
-    call(|it| unsafe { it.memory.registry.register(it.devices.get(device)?, address, size) })
+    call(|it| unsafe { it.memory.register(it.devices.get(device)?, address, size) })
 }
 
 pub fn mem_unregister(device: DeviceHandle, address: Address) -> Result<()> {

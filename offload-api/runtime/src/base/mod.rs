@@ -4,6 +4,7 @@ pub mod callback;
 pub mod handle;
 pub mod lock;
 pub mod patience;
+pub mod read_mostly;
 pub mod rows;
 pub mod sorted;
 mod streaming;

@@ -32,16 +32,6 @@ impl<T> Sorted<T> {
         Some((self.leaves[leaf].keys[index], &self.leaves[leaf].values[index]))
     }
 
-    #[inline]
-    pub fn at_or_before_mut(&mut self, key: Address) -> Option<&mut T> {
-        let (leaf, index) = self.locate(key)?;
-        Some(&mut self.leaves[leaf].values[index])
-    }
-
-    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
-        self.leaves.iter_mut().flat_map(|leaf| &mut leaf.values)
-    }
-
     /// The key is not in the map.
     pub fn insert(&mut self, key: Address, value: T) {
         let at = self.leaf_for(key);

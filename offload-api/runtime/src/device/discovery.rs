@@ -61,6 +61,12 @@ impl Devices {
         device.ok_or_else(|| Kind::Device.refuse(handle))
     }
 
+    /// The device of a handle that the runtime has kept itself.
+    #[inline]
+    pub fn owner(&self, DeviceHandle(handle): DeviceHandle) -> &Arc<Device> {
+        &self.listed[self.generation.index(Kind::Device, handle)]
+    }
+
     pub fn platform(&self, PlatformHandle(handle): PlatformHandle) -> Result<&PlatformInfo> {
         let source = self.sources.get(self.generation.index(Kind::Platform, handle));
         let found = source.and_then(|source| source.found.get()?.as_ref().ok());
@@ -118,6 +124,7 @@ impl Devices {
                     admission: Default::default(),
                     idle_streams: Default::default(),
                     unused_modules: Default::default(),
+                    has_unused_modules: Default::default(),
                     has_spare: self.has_spare.clone(),
                     lost: OnceLock::new(),
                     sleepers: Default::default(),

@@ -4,18 +4,27 @@
 //! refused instead of being taken for pageable memory.
 //!
 //! # Threading
-//! One lock, which is a leaf. No owner is dropped under it.
+//! The spans change only when a driver gives or takes memory, under a lock that is a leaf. No owner
+//! is dropped under it. Allocations come and go in the blocks' [`Record`]s, which are used again but
+//! never dropped, so any of them can be read at any time.
 
+use std::cell::Cell;
 use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use offload_plugin_sdk::{Address, MemoryKind};
 
 use super::Device;
-use crate::base::lock::RwLock;
+use super::record::{Allocation, BlockId, Record, Site};
+use crate::base::read_mostly::ReadMostly;
 use crate::base::sorted::Sorted;
 
-/// Its memory stays until it is dropped, and then until the work enqueued before has finished.
+thread_local! {
+    /// The block that the thread has allocated or found last. The next call often names it too.
+    static RECENT: Cell<BlockId> = const { Cell::new(BlockId(0)) };
+}
+
+/// A global's memory stays until this is dropped, and then until the work enqueued before has finished.
 pub trait Owner: Send + Sync {
     fn place(&self) -> (&Arc<Device>, MemoryKind);
 }
@@ -23,9 +32,10 @@ pub trait Owner: Send + Sync {
 pub enum Occupant {
     /// A pool's block that is free, or in the runtime's own use.
     Nobody,
-    /// The range is the part of the block that the user was given.
-    Allocation(Range<Address>, Arc<dyn Owner>),
+    /// The address may lie in the rest of its block.
+    Allocation(Allocation),
     Global {
+        range: Range<Address>,
         owner: Weak<dyn Owner>,
         is_const: bool,
     },
@@ -33,27 +43,71 @@ pub enum Occupant {
 
 struct Span {
     end: Address,
-    occupant: Occupant,
+    content: Content,
+}
+
+enum Content {
+    Block(BlockId),
+    Global { owner: Weak<dyn Owner>, is_const: bool },
 }
 
 #[derive(Default)]
-pub struct AddressMap(RwLock<Sorted<Span>>);
+struct Spans {
+    by_start: Sorted<Span>,
+    unused_records: Vec<BlockId>,
+}
+
+#[derive(Default)]
+pub struct AddressMap {
+    spans: ReadMostly<Spans>,
+    records: boxcar::Vec<Record>,
+}
 
 impl AddressMap {
-    /// Reads the entry that covers `address`.
+    /// What the entry that covers `address` holds.
     #[inline]
-    pub fn find<R>(
-        &self,
-        address: Address,
-        read: impl FnOnce(Range<Address>, &Occupant) -> R,
-    ) -> Option<R> {
-        let spans = self.0.read();
-        let (start, span) = spans.at_or_before(address)?;
-        (address < span.end).then(|| read(start..span.end, &span.occupant))
+    pub fn find(&self, address: Address) -> Option<Occupant> {
+        self.recent(address).map(Occupant::Allocation).or_else(|| self.search(address))
     }
 
-    pub(super) fn add_block(&self, block: Range<Address>) {
-        self.0.write().insert(block.start, Span { end: block.end, occupant: Occupant::Nobody });
+    /// The live allocation that holds `address`.
+    #[inline]
+    pub fn allocation_at(&self, address: Address) -> Option<Allocation> {
+        self.recent(address).or_else(|| match self.search(address)? {
+            Occupant::Allocation(found) if found.range.contains(&address) => Some(found),
+            _ => None,
+        })
+    }
+
+    pub fn allocations(&self) -> impl Iterator<Item = Allocation> {
+        self.records.iter().filter_map(|(index, record)| record.allocation(BlockId(index)))
+    }
+
+    #[inline]
+    pub fn record(&self, block: BlockId) -> &Record {
+        &self.records[block.0]
+    }
+
+    /// Puts an allocation into a block that the caller has, and gives its address.
+    #[inline]
+    pub fn occupy(&self, block: BlockId, size: usize, alignment: usize, era: u64) -> Address {
+        let record = self.record(block);
+        // The alignment is a power of two, which the compiler does not know.
+        let start = (record.site().address + alignment - 1) & !(alignment - 1);
+        record.occupy(start..start + size, era);
+        RECENT.set(block);
+        start
+    }
+
+    pub(super) fn add_block(&self, site: Site) -> BlockId {
+        self.spans.write(|spans| {
+            let new_record = || BlockId(self.records.push(Record::default()));
+            let block = spans.unused_records.pop().unwrap_or_else(new_record);
+            self.record(block).assign(site);
+            let span = Span { end: site.address + site.capacity, content: Content::Block(block) };
+            spans.by_start.insert(site.address, span);
+            block
+        })
     }
 
     /// Returns whether it was added: of globals that alias, only the first is.
@@ -63,43 +117,48 @@ impl AddressMap {
         owner: Weak<dyn Owner>,
         is_const: bool,
     ) -> bool {
-        let mut spans = self.0.write();
-        let before_end = spans.at_or_before(range.end.saturating_sub(1));
-        let is_new = !range.is_empty() && before_end.is_none_or(|(_, it)| it.end <= range.start);
-        if is_new {
-            spans.insert(
-                range.start,
-                Span { end: range.end, occupant: Occupant::Global { owner, is_const } },
-            );
-        }
-        is_new
+        self.spans.write(|Spans { by_start, .. }| {
+            let before_end = by_start.at_or_before(range.end.saturating_sub(1));
+            let is_new =
+                !range.is_empty() && before_end.is_none_or(|(_, it)| it.end <= range.start);
+            if is_new {
+                let content = Content::Global { owner, is_const };
+                by_start.insert(range.start, Span { end: range.end, content });
+            }
+            is_new
+        })
     }
 
     /// Takes out a global, or a block without an allocation.
     pub fn remove(&self, start: Address) {
-        self.0.write().remove(start);
+        self.spans.write(|spans| {
+            if let Some(Span { content: Content::Block(block), .. }) = spans.by_start.remove(start)
+            {
+                spans.unused_records.push(block);
+            }
+        });
     }
 
-    /// Puts an allocation into the block that holds its range.
-    pub fn occupy(&self, range: Range<Address>, owner: Arc<dyn Owner>) {
-        let mut spans = self.0.write();
-        let span = spans.at_or_before_mut(range.start).expect("a pool's blocks are mapped");
-        span.occupant = Occupant::Allocation(range, owner);
+    /// A live allocation that holds the address is the answer, whichever record shows it.
+    #[inline]
+    fn recent(&self, address: Address) -> Option<Allocation> {
+        let block = RECENT.get();
+        self.records.get(block.0)?.allocation(block).filter(|it| it.range.contains(&address))
     }
 
-    /// Takes out the allocation that starts at `base`.
-    pub fn vacate(&self, base: Address) -> Option<Occupant> {
-        self.0.write().at_or_before_mut(base)?.evict(|start| start == base)
-    }
-
-    pub fn vacate_all(&self) -> Vec<Occupant> {
-        self.0.write().values_mut().filter_map(|span| span.evict(|_| true)).collect()
-    }
-}
-
-impl Span {
-    fn evict(&mut self, chosen: impl FnOnce(Address) -> bool) -> Option<Occupant> {
-        matches!(&self.occupant, Occupant::Allocation(range, _) if chosen(range.start))
-            .then(|| std::mem::replace(&mut self.occupant, Occupant::Nobody))
+    fn search(&self, address: Address) -> Option<Occupant> {
+        self.spans.read(|spans| {
+            let (start, span) = spans.by_start.at_or_before(address)?;
+            (address < span.end).then(|| match span.content {
+                Content::Block(block) => {
+                    RECENT.set(block);
+                    let allocation = self.record(block).allocation(block);
+                    allocation.map_or(Occupant::Nobody, Occupant::Allocation)
+                }
+                Content::Global { ref owner, is_const } => {
+                    Occupant::Global { range: start..span.end, owner: owner.clone(), is_const }
+                }
+            })
+        })
     }
 }

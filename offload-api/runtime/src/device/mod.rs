@@ -2,7 +2,7 @@
 //!
 //! # Threading
 //! Everything made on a device holds it by `Arc`, so the driver closes after all of it. A device
-//! holds nothing that holds it in turn, but for the owners in the address map.
+//! holds nothing that holds it in turn.
 
 mod discovery;
 mod kernel;
@@ -10,6 +10,8 @@ pub mod map;
 mod pinning;
 mod placeholder;
 mod pool;
+mod record;
+mod shelves;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
@@ -22,6 +24,7 @@ use offload_plugin_sdk::{
 pub use discovery::{Devices, Selection, Source};
 pub use kernel::{Kernel, Launch, Shape};
 pub use pool::{ALIGNMENT, Block, Keep};
+pub use record::{Allocation, BlockId};
 
 use crate::base::lock::{ADMISSION, Mutex, ReadGuard, RwLock};
 use map::AddressMap;
@@ -52,6 +55,8 @@ pub struct Device {
     idle_streams: Mutex<Vec<Box<dyn Stream>>>,
     /// Modules that no work uses any more, and whose unloading would wait for the device.
     unused_modules: Mutex<Vec<Box<dyn Send>>>,
+    /// Whether there are any. It is written under their lock.
+    has_unused_modules: AtomicBool,
     /// Some device of the runtime may have modules or memory to give back.
     has_spare: Arc<AtomicBool>,
     lost: OnceLock<Error>,
@@ -79,7 +84,7 @@ impl Device {
 
     /// Whether this kind of its memory lies where the host can touch it.
     pub fn is_host_memory(&self, kind: MemoryKind) -> bool {
-        kind != MemoryKind::Device || self.traits().memory_is_host_memory
+        is_host_memory(self.traits(), kind)
     }
 
     /// The same for devices that reach each other's memory, pins and markers.
@@ -167,12 +172,18 @@ impl Device {
 
     /// Keeps a module for the next [`Self::unload_unused`].
     pub fn unload_later(&self, module: Box<dyn Send>) {
-        self.unused_modules.lock().push(module);
+        let mut modules = self.unused_modules.lock();
+        modules.push(module);
+        self.has_unused_modules.store(true, Ordering::Relaxed);
         self.note_spare();
     }
 
     pub fn unload_unused(&self) {
-        let modules = std::mem::take(&mut *self.unused_modules.lock());
+        let modules = {
+            let mut modules = self.unused_modules.lock();
+            self.has_unused_modules.store(false, Ordering::Relaxed);
+            std::mem::take(&mut *modules)
+        };
         drop(modules);
     }
 
@@ -189,8 +200,12 @@ impl Device {
     }
 
     pub fn has_unused_modules(&self) -> bool {
-        !self.unused_modules.lock().is_empty()
+        self.has_unused_modules.load(Ordering::Relaxed)
     }
+}
+
+fn is_host_memory(traits: &DeviceTraits, kind: MemoryKind) -> bool {
+    kind != MemoryKind::Device || traits.memory_is_host_memory
 }
 
 impl Drop for Device {

@@ -6,15 +6,16 @@
 //! under any lock; the layers above decide when to give memory back.
 //!
 //! # Threading
-//! The shelves' locks are leaves. `moving` is held across driver calls.
+//! `moving` is held across driver calls. The [shelves](super::shelves) have their own rules.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offload_plugin_sdk::{Address, DeviceInfo, MemoryKind, Result, system};
 
-use super::Device;
+use super::record::{BlockId, Site};
+use super::shelves::{Shelf, Shelves, Store};
+use super::{Device, is_host_memory};
 use crate::base::lock::{Mutex, RETIRED};
 
 /// What every block's address and size are a multiple of.
@@ -28,10 +29,14 @@ const BUDGET_SHARE: usize = 8;
 const MAX_HOST_BUDGET: usize = 1 << 30;
 /// This much of each kind stays however long it is unused. It holds a large copy's staging.
 const MAX_KEPT_IDLE: usize = 64 << 20;
+/// Each thread's cache may take this share of the budget, up to a limit.
+const CACHE_SHARE: usize = 128;
+const MAX_CACHED: usize = 8 << 20;
 /// A block is stale when the pool has been aged so often since it came.
 const STALE_AGE: u32 = 3;
 
-const KINDS: [MemoryKind; 3] = [MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Managed];
+pub(super) const KINDS: [MemoryKind; 3] =
+    [MemoryKind::Device, MemoryKind::Pinned, MemoryKind::Managed];
 
 pub struct Pool {
     stocks: [Stock; KINDS.len()],
@@ -46,22 +51,7 @@ struct Stock {
     budget: usize,
     /// Freed, but queued work may still use it.
     retired: AtomicUsize,
-    shelves: Mutex<Shelves>,
-}
-
-#[derive(Default)]
-struct Shelves {
-    ready: Shelf,
-    unfenced: Shelf,
-    /// How often the pool has been aged.
-    now: u32,
-}
-
-#[derive(Default)]
-struct Shelf {
-    /// Addresses, and when each came.
-    by_capacity: BTreeMap<usize, Vec<(Address, u32)>>,
-    bytes: usize,
+    store: Store,
 }
 
 /// What a pool keeps when it gives memory back.
@@ -78,6 +68,7 @@ pub enum Keep {
 pub struct Freed {
     pub budget: usize,
     pub retired: usize,
+    /// With the room that threads' caches have left.
     pub pooled: usize,
     pub unfenced: usize,
 }
@@ -85,9 +76,8 @@ pub struct Freed {
 /// Memory that goes back to its pool when dropped.
 pub struct Block {
     device: Arc<Device>,
-    kind: MemoryKind,
-    address: Address,
-    capacity: usize,
+    id: BlockId,
+    site: Site,
     is_retired: bool,
 }
 
@@ -101,36 +91,55 @@ impl Block {
 
     #[inline]
     pub fn pooled(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Option<Self> {
-        let capacity = Some(capacity_for(size)).filter(|_| !device.pool.is_off)?;
-        let address = device.pool.of(kind).shelves.lock().ready.take(capacity)?;
-        Some(Self { device: device.clone(), kind, address, capacity, is_retired: false })
+        device.pool.take(kind, size).map(|id| Self::from_id(device, id))
     }
 
     #[cold]
     fn allocate(device: &Arc<Device>, kind: MemoryKind, size: usize) -> Result<Self> {
         let capacity = if device.pool.is_off { size } else { capacity_for(size) };
         let address = device.call(|driver| driver.allocate(kind, capacity))?;
-        device.map.add_block(address..address + capacity);
-        Ok(Self { device: device.clone(), kind, address, capacity, is_retired: false })
+        let id = device.map.add_block(Site { device: device.handle, kind, address, capacity });
+        Ok(Self::from_id(device, id))
+    }
+
+    /// The caller has this block of the device: it is neither pooled nor allocated.
+    #[inline]
+    pub fn from_id(device: &Arc<Device>, id: BlockId) -> Self {
+        Self { device: device.clone(), id, site: device.map.record(id).site(), is_retired: false }
+    }
+
+    /// Undoes [`Self::from_id`], and [`Self::retired`].
+    pub fn into_id(self) -> BlockId {
+        self.stop_counting();
+        let block = std::mem::ManuallyDrop::new(self);
+        // SAFETY: the block is not dropped, so this is the only drop of its only owning field.
+        drop(unsafe { std::ptr::read(&block.device) });
+        block.id
     }
 
     /// Notes that the user has freed it.
     pub fn retired(mut self) -> Self {
-        self.device.pool.of(self.kind).retired.fetch_add(self.capacity, Ordering::Relaxed);
+        self.device.pool.of(self.kind()).retired.fetch_add(self.capacity(), Ordering::Relaxed);
         self.is_retired = true;
         self
     }
 
+    fn stop_counting(&self) {
+        if self.is_retired {
+            self.device.pool.of(self.kind()).retired.fetch_sub(self.capacity(), Ordering::Relaxed);
+        }
+    }
+
     pub fn address(&self) -> Address {
-        self.address
+        self.site.address
     }
 
     pub fn capacity(&self) -> usize {
-        self.capacity
+        self.site.capacity
     }
 
     pub fn kind(&self) -> MemoryKind {
-        self.kind
+        self.site.kind
     }
 
     pub fn device(&self) -> &Arc<Device> {
@@ -140,42 +149,68 @@ impl Block {
 
 impl Drop for Block {
     fn drop(&mut self) {
-        let (pool, stock) = (&self.device.pool, self.device.pool.of(self.kind));
-        let mut shelves = stock.shelves.lock();
-        let Shelves { ready, unfenced, now } = &mut *shelves;
         let needs_fence = self.is_retired && self.device.traits().has_foreign_streams;
-        if needs_fence { unfenced } else { ready }.put(self.capacity, [(self.address, *now)]);
-        if self.is_retired {
-            stock.retired.fetch_sub(self.capacity, Ordering::Relaxed);
-        }
-        if shelves.bytes() > pool.limit(stock, Keep::Recent) {
-            self.device.note_spare();
-        }
+        self.device.pool.shelve(
+            &self.device,
+            self.kind(),
+            |Shelves { ready, unfenced, now, .. }| {
+                if needs_fence { unfenced } else { ready }.put(self.capacity(), self.id, *now);
+                self.stop_counting();
+            },
+        );
     }
 }
 
 impl Pool {
     pub(super) fn new(info: &DeviceInfo) -> Self {
+        let is_unwanted = std::env::var_os("OFFLOAD_POOL").is_some_and(|value| value == "0");
+        let is_off = is_unwanted || info.traits.checks_memory;
         let stocks = KINDS.map(|kind| {
-            let budget = match kind != MemoryKind::Device || info.traits.memory_is_host_memory {
+            let budget = match is_host_memory(&info.traits, kind) {
                 true => MAX_HOST_BUDGET.min(system::memory_limit() / BUDGET_SHARE),
                 false => info.global_memory as usize / BUDGET_SHARE,
             };
-            Stock { budget, retired: AtomicUsize::new(0), shelves: Mutex::default() }
+            // A cache is for blocks that can be used again at once.
+            let has_caches = !is_off && !info.traits.has_foreign_streams;
+            let cached = if has_caches { MAX_CACHED.min(budget / CACHE_SHARE) } else { 0 };
+            Stock { budget, retired: AtomicUsize::new(0), store: Store::new(cached) }
         });
-        let is_unwanted = std::env::var_os("OFFLOAD_POOL").is_some_and(|value| value == "0");
-        Self { stocks, moving: Mutex::default(), is_off: is_unwanted || info.traits.checks_memory }
+        Self { stocks, moving: Mutex::default(), is_off }
+    }
+
+    /// A ready block for `size` bytes, which the caller then has.
+    #[inline]
+    pub fn take(&self, kind: MemoryKind, size: usize) -> Option<BlockId> {
+        if self.is_off { None } else { self.of(kind).store.take(capacity_for(size)) }
+    }
+
+    /// Takes a block that the user has just freed on this thread, and that no queue can touch.
+    #[inline]
+    pub fn put_freed(&self, device: &Device, id: BlockId, Site { kind, capacity, .. }: Site) {
+        let store = &self.of(kind).store;
+        if device.traits().has_foreign_streams {
+            self.shelve(device, kind, |shelves| shelves.unfenced.put(capacity, id, shelves.now));
+        } else if !store.cache(capacity, id) {
+            self.shelve(device, kind, |shelves| store.put(shelves, capacity, id));
+        }
+    }
+
+    #[inline]
+    fn shelve(&self, device: &Device, kind: MemoryKind, put: impl FnOnce(&mut Shelves)) {
+        let stock = self.of(kind);
+        stock.store.with_shelves(|shelves| {
+            put(shelves);
+            if shelves.bytes() > self.limit(stock, Keep::Recent) {
+                device.note_spare();
+            }
+        });
     }
 
     pub fn freed(&self, kind: MemoryKind) -> Freed {
-        let Stock { budget, retired, shelves } = self.of(kind);
-        let (retired, shelves) = (retired.load(Ordering::Relaxed), shelves.lock());
-        Freed {
-            budget: *budget,
-            retired,
-            pooled: shelves.bytes(),
-            unfenced: shelves.unfenced.bytes,
-        }
+        let Stock { budget, retired, store } = self.of(kind);
+        let retired = retired.load(Ordering::Relaxed);
+        let (pooled, unfenced) = store.with_shelves(|it| (it.bytes(), it.unfenced.bytes));
+        Freed { budget: *budget, retired, pooled, unfenced }
     }
 
     /// The bytes of all kinds that are retired, and that are pooled.
@@ -186,27 +221,32 @@ impl Pool {
 
     /// How many blocks that would serve for `size` are ready, and how many unfenced.
     pub fn count(&self, kind: MemoryKind, size: usize) -> [usize; 2] {
-        let shelves = self.of(kind).shelves.lock();
         let count = |shelf: &Shelf| shelf.by_capacity.get(&capacity_for(size)).map_or(0, Vec::len);
-        if self.is_off { [0; 2] } else { [&shelves.ready, &shelves.unfenced].map(count) }
+        let both = |shelves: &mut Shelves| [&shelves.ready, &shelves.unfenced].map(count);
+        if self.is_off { [0; 2] } else { self.of(kind).store.with_shelves(both) }
     }
 
     /// Lets time pass for the blocks, and tells whether any of them could become stale.
     pub fn age(&self) -> bool {
         self.stocks.iter().fold(false, |has_spare, stock| {
-            let mut shelves = stock.shelves.lock();
-            shelves.now = shelves.now.wrapping_add(1);
-            has_spare || shelves.bytes() > self.limit(stock, Keep::Recent)
+            stock.store.gathered(|shelves| {
+                shelves.now = shelves.now.wrapping_add(1);
+                has_spare || shelves.bytes() > self.limit(stock, Keep::Recent)
+            })
         })
     }
 
+    #[inline]
     pub fn exceeds(&self, keep: Keep) -> bool {
         self.stocks.iter().any(|stock| {
-            let shelves = stock.shelves.lock();
-            let blocks =
-                shelves.ready.by_capacity.values().chain(shelves.unfenced.by_capacity.values());
-            shelves.bytes() > self.limit(stock, keep)
-                && blocks.flatten().any(|&(_, came)| keep.lets_go(came, shelves.now))
+            let limit = self.limit(stock, keep);
+            stock.store.bytes() > limit
+                && stock.store.gathered(|shelves| {
+                    let Shelves { ready, unfenced, now, .. } = &*shelves;
+                    let blocks = ready.by_capacity.values().chain(unfenced.by_capacity.values());
+                    shelves.bytes() > limit
+                        && blocks.flatten().any(|&(_, came)| keep.lets_go(came, *now))
+                })
         })
     }
 
@@ -218,14 +258,17 @@ impl Pool {
 
     /// Waits for all streams of the device, which makes the unfenced blocks ready.
     pub fn fence(&self, device: &Device, kind: MemoryKind) -> Result<()> {
-        let (_moving, shelves) = (self.moving.lock(), &self.of(kind).shelves);
+        let (_moving, store) = (self.moving.lock(), &self.of(kind).store);
         // Blocks that come during the wait are not covered by it.
-        let covered = std::mem::take(&mut shelves.lock().unfenced);
+        let covered = store.with_shelves(|shelves| std::mem::take(&mut shelves.unfenced));
         let wait = || device.call(|driver| driver.wait_for_all_streams());
         let outcome = if covered.bytes > 0 { wait() } else { Ok(()) };
-        let Shelves { ready, unfenced, .. } = &mut *shelves.lock();
-        let shelf = if outcome.is_ok() { ready } else { unfenced };
-        covered.by_capacity.into_iter().for_each(|(capacity, blocks)| shelf.put(capacity, blocks));
+        store.with_shelves(|Shelves { ready, unfenced, .. }| {
+            let shelf = if outcome.is_ok() { ready } else { unfenced };
+            for (capacity, blocks) in covered.by_capacity {
+                shelf.put_all(capacity, blocks.into_iter());
+            }
+        });
         outcome
     }
 
@@ -233,22 +276,10 @@ impl Pool {
     pub fn shrink(&self, device: &Device, keep: Keep) {
         let Some(driver) = device.opened() else { return };
         let _moving = self.moving.lock();
-        for (kind, stock) in KINDS.into_iter().zip(&self.stocks) {
-            let (mut shelves, mut doomed) = (stock.shelves.lock(), Vec::new());
-            let mut excess = shelves.bytes().saturating_sub(self.limit(stock, keep));
-            let Shelves { ready, unfenced, now } = &mut *shelves;
-            for Shelf { by_capacity, bytes } in [unfenced, ready] {
-                for (&capacity, blocks) in by_capacity.iter_mut().rev() {
-                    let old = blocks.extract_if(.., |&mut (_, came)| keep.lets_go(came, *now));
-                    for (address, _) in old.take(excess.div_ceil(capacity)) {
-                        doomed.push((address, capacity));
-                        (*bytes, excess) = (*bytes - capacity, excess.saturating_sub(capacity));
-                    }
-                }
-                by_capacity.retain(|_, blocks| !blocks.is_empty());
-            }
-            drop(shelves);
-            for (address, capacity) in doomed {
+        for stock in &self.stocks {
+            let limit = self.limit(stock, keep);
+            for id in stock.store.gathered(|shelves| keep.take_excess(shelves, limit)) {
+                let Site { kind, address, capacity, .. } = device.map.record(id).site();
                 device.map.remove(address);
                 // SAFETY: the block is this driver's, and none of the runtime's work uses it.
                 unsafe { driver.free(kind, address, capacity) };
@@ -256,10 +287,12 @@ impl Pool {
         }
     }
 
+    #[inline]
     fn of(&self, kind: MemoryKind) -> &Stock {
         &self.stocks[kind as usize]
     }
 
+    #[inline]
     fn limit(&self, stock: &Stock, keep: Keep) -> usize {
         match keep {
             _ if self.is_off => 0,
@@ -275,30 +308,30 @@ impl Keep {
     fn lets_go(self, came: u32, now: u32) -> bool {
         self != Self::Recent || now.wrapping_sub(came) >= STALE_AGE
     }
-}
 
-impl Shelves {
-    fn bytes(&self) -> usize {
-        self.ready.bytes + self.unfenced.bytes
+    fn take_excess(self, shelves: &mut Shelves, limit: usize) -> Vec<BlockId> {
+        let (mut excess, mut taken) = (shelves.bytes().saturating_sub(limit), Vec::new());
+        let Shelves { ready, unfenced, now, .. } = shelves;
+        for Shelf { by_capacity, bytes } in [unfenced, ready] {
+            for (&capacity, blocks) in by_capacity.iter_mut().rev() {
+                let old = blocks.extract_if(.., |&mut (_, came)| self.lets_go(came, *now));
+                for (id, _) in old.take(excess.div_ceil(capacity)) {
+                    taken.push(id);
+                    (*bytes, excess) = (*bytes - capacity, excess.saturating_sub(capacity));
+                }
+            }
+            by_capacity.retain(|_, blocks| !blocks.is_empty());
+        }
+        taken
     }
 }
 
-impl Shelf {
-    fn put(&mut self, capacity: usize, blocks: impl IntoIterator<Item = (Address, u32)>) {
-        let blocks = blocks.into_iter().inspect(|_| self.bytes += capacity);
-        self.by_capacity.entry(capacity).or_default().extend(blocks);
-    }
-
-    fn take(&mut self, capacity: usize) -> Option<Address> {
-        let (address, _) = self.by_capacity.get_mut(&capacity)?.pop()?;
-        self.bytes -= capacity;
-        Some(address)
-    }
-}
-
+#[inline]
 fn capacity_for(size: usize) -> usize {
     let granule = (1 << size.max(1).ilog2()) / CLASSES_PER_DOUBLING;
-    size.next_multiple_of(granule.clamp(ALIGNMENT, MAX_GRANULE))
+    // The granule is a power of two, which spares a division.
+    let mask = granule.clamp(ALIGNMENT, MAX_GRANULE) - 1;
+    (size + mask) & !mask
 }
 
 #[cfg(test)]

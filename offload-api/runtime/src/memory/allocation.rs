@@ -4,40 +4,64 @@
 //! A call holds the allocations that it touches until its work is enqueued. The last holder retires
 //! the block, so a free that races with a copy still outlives it.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use offload_plugin_sdk::{Address, Error, MemoryKind, Result, ensure, error, system};
 
 use super::Memory;
-use crate::device::map::{Occupant, Owner};
-use crate::device::{ALIGNMENT, Block, Device};
+use crate::device::{ALIGNMENT, Allocation, Block, BlockId, Device};
 use crate::reclaim::{Era, Reclaimer};
 
-struct Allocation {
-    /// Present until the allocation is dropped.
-    block: Option<Block>,
-    era: Era,
+/// Keeps an allocation's block from being retired.
+pub struct Hold {
+    block: BlockId,
     reclaimer: Arc<Reclaimer>,
 }
 
-impl Owner for Allocation {
-    fn place(&self) -> (&Arc<Device>, MemoryKind) {
-        let block = self.block.as_ref().expect("the block is taken only on drop");
-        (block.device(), block.kind())
+/// The block of an allocation that has ended. It is retired on drop, unless it has been taken.
+pub struct Freed {
+    pub block: Option<Block>,
+    pub era: Era,
+    reclaimer: Arc<Reclaimer>,
+}
+
+impl Clone for Hold {
+    fn clone(&self) -> Self {
+        self.reclaimer.devices.map.record(self.block).hold_again();
+        Self { block: self.block, reclaimer: self.reclaimer.clone() }
     }
 }
 
-impl Drop for Allocation {
+impl Drop for Hold {
+    #[inline]
     fn drop(&mut self) {
-        let (device, kind) = self.place();
-        let group = (!device.is_host_memory(kind)).then(|| device.peer_group());
-        self.reclaimer.retire(self.block.take().map(Block::retired), self.era, group);
+        if self.reclaimer.devices.map.record(self.block).let_go() {
+            drop(Freed::new(&self.reclaimer, self.block));
+        }
+    }
+}
+
+impl Freed {
+    /// The caller has the block.
+    pub fn new(reclaimer: &Arc<Reclaimer>, block: BlockId) -> Self {
+        let record = reclaimer.devices.map.record(block);
+        let block = Block::from_id(reclaimer.devices.owner(record.site().device), block);
+        Self { block: Some(block), era: Era(record.era()), reclaimer: reclaimer.clone() }
+    }
+}
+
+impl Drop for Freed {
+    fn drop(&mut self) {
+        let Some(block) = self.block.take() else { return };
+        let device = block.device();
+        let group = (!device.is_host_memory(block.kind())).then(|| device.peer_group());
+        self.reclaimer.retire(block.retired(), self.era, group);
     }
 }
 
 impl Memory {
     /// `size` is not zero, and `alignment` is a power of two.
+    #[inline]
     pub fn allocate(
         &self,
         device: &Arc<Device>,
@@ -59,46 +83,61 @@ impl Memory {
             OUT_OF_RESOURCES,
             "cannot allocate {size} bytes, aligned to {alignment}, on {device}: the limit is {limit}"
         );
-        let block = self.reclaimer.take(device, kind, padded)?;
-        let base = block.address().next_multiple_of(alignment);
-        let allocation = Allocation {
-            block: Some(block),
-            era: self.reclaimer.era(),
-            reclaimer: self.reclaimer.clone(),
+        device.ensure_alive()?;
+        // Without a `Block`, whose count of the device all threads would write.
+        let block = match device.pool.take(kind, padded) {
+            Some(block) => block,
+            None => self.reclaimer.take(device, kind, padded)?.into_id(),
         };
-        device.map.occupy(base..base + size, Arc::new(allocation));
-        Ok(base)
+        Ok(self.hand_out(block, size, alignment))
     }
 
-    /// The memory is retired when the result is dropped.
-    pub fn free(&self, address: Address) -> Result<impl Send + use<>> {
-        self.devices.map.vacate(address).ok_or_else(|| self.not_a_base(address))
-    }
-
-    /// Reads the live allocation that holds `address`.
+    /// Makes an allocation of a block that the caller has, and that is large enough.
     #[inline]
-    pub fn read_allocation<R>(
-        &self,
-        address: Address,
-        read: impl FnOnce(&Range<Address>, &dyn Owner) -> R,
-    ) -> Option<R> {
-        self.devices.map.find(address, |_, occupant| match occupant {
-            Occupant::Allocation(range, owner) if range.contains(&address) => {
-                Some(read(range, owner.as_ref()))
-            }
-            _ => None,
-        })?
+    pub fn hand_out(&self, block: BlockId, size: usize, alignment: usize) -> Address {
+        self.devices.map.occupy(block, size, alignment, self.reclaimer.era().0)
+    }
+
+    /// Gives what is left to retire. With no work on any queue, that is nothing.
+    #[inline]
+    pub fn free(&self, address: Address) -> Result<Option<Freed>> {
+        let Some(Allocation { block, site, .. }) = self.take_back(address)? else {
+            return Ok(None);
+        };
+        if self.reclaimer.scheduler.busy.count() > 0 {
+            return Ok(Some(Freed::new(&self.reclaimer, block)));
+        }
+        let device = self.devices.owner(site.device);
+        device.pool.put_freed(device, block, site);
+        Ok(None)
+    }
+
+    /// Ends an allocation. If it is returned, the caller has its block. Otherwise that is held, and
+    /// the last holder retires it.
+    #[inline]
+    pub fn take_back(&self, address: Address) -> Result<Option<Allocation>> {
+        let map = &self.devices.map;
+        let found = map.allocation_at(address).filter(|it| it.range.start == address);
+        let ended = found.and_then(|it| Some(map.record(it.block).vacate(&it)?.then_some(it)));
+        ended.ok_or_else(|| self.not_a_base(address))
+    }
+
+    /// `None` if it has been freed since it was read.
+    #[inline]
+    pub(super) fn hold(&self, allocation: &Allocation) -> Option<Hold> {
+        let is_held = self.devices.map.record(allocation.block).hold(allocation);
+        is_held.then(|| Hold { block: allocation.block, reclaimer: self.reclaimer.clone() })
     }
 
     #[cold]
     fn not_a_base(&self, address: Address) -> Error {
-        match self.read_allocation(address, |range, _| range.start) {
-            Some(base) => error!(
+        match self.devices.map.allocation_at(address).map(|it| it.range.start) {
+            Some(base) if base != address => error!(
                 INVALID_ARGUMENT,
                 "{address:#x} is {} bytes into the allocation at {base:#x}, not its start",
                 address - base
             ),
-            None => error!(INVALID_ARGUMENT, "{address:#x} is no live allocation"),
+            _ => error!(INVALID_ARGUMENT, "{address:#x} is no live allocation"),
         }
     }
 }

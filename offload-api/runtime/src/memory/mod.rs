@@ -33,6 +33,6 @@ impl Memory {
 
 impl Drop for Memory {
     fn drop(&mut self) {
-        self.devices.map.vacate_all();
+        self.devices.map.allocations().for_each(|it| drop(self.free(it.range.start)));
     }
 }

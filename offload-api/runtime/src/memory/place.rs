@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use offload_plugin_sdk::{Address, Error, Extent, MemoryKind, Result, ensure, error};
 
-use crate::device::map::{AddressMap, Occupant, Owner};
+use super::Memory;
+use super::allocation::Hold;
+use crate::device::map::{Occupant, Owner};
 use crate::device::{Device, Devices};
 
 /// The bytes from a rectangle's first to its last, which a call was given as the argument `name`.
@@ -23,8 +25,15 @@ pub struct Owned {
     pub kind: MemoryKind,
     /// It is a global whose value may have been folded into the code.
     pub is_const: bool,
-    /// The allocation or the program, unless the memory is another library's.
-    pub _holder: Option<Arc<dyn Owner>>,
+    /// Absent if the memory is another library's.
+    pub _holder: Option<Holder>,
+}
+
+#[derive(Clone)]
+#[expect(dead_code, reason = "it is only kept")]
+pub enum Holder {
+    Allocation(Hold),
+    Program(Arc<dyn Owner>),
 }
 
 impl Access {
@@ -71,22 +80,29 @@ impl Access {
 
     /// The allocation or global that it lies in, if it starts in memory that the runtime knows.
     #[inline]
-    pub fn in_own_memory(self, map: &AddressMap) -> Result<Option<Owned>> {
-        let found = map.find(self.address, |span, occupant| match occupant {
-            Occupant::Allocation(range, owner) if range.contains(&self.address) => {
-                Ok((range.clone(), "allocation", owner.clone(), false))
+    pub fn in_own_memory(self, memory: &Memory) -> Result<Option<Owned>> {
+        let freed = || self.refuse("is in memory that has been freed");
+        let (device, kind, is_const, holder) = match memory.devices.map.find(self.address) {
+            None => return Ok(None),
+            Some(Occupant::Nobody) => return Err(freed()),
+            Some(Occupant::Allocation(found)) if !found.range.contains(&self.address) => {
+                return Err(self.refuse("is just outside an allocation"));
             }
-            &Occupant::Global { ref owner, is_const } => {
-                Ok((span, "global", owner.upgrade().ok_or("is in a destroyed program")?, is_const))
+            Some(Occupant::Allocation(found)) => {
+                self.ensure_within(&found.range, "allocation")?;
+                let hold = memory.hold(&found).ok_or_else(freed)?;
+                let device = memory.devices.owner(found.site.device);
+                (device.clone(), found.site.kind, false, Holder::Allocation(hold))
             }
-            Occupant::Allocation(..) => Err("is just outside an allocation"),
-            Occupant::Nobody => Err("is in memory that has been freed"),
-        });
-        let Some(found) = found else { return Ok(None) };
-        let (bounds, what, owner, is_const) = found.map_err(|problem| self.refuse(problem))?;
-        self.ensure_within(&bounds, what)?;
-        let (device, kind) = owner.place();
-        Ok(Some(Owned { device: device.clone(), kind, is_const, _holder: Some(owner) }))
+            Some(Occupant::Global { range, owner, is_const }) => {
+                let owner = owner.upgrade();
+                let owner = owner.ok_or_else(|| self.refuse("is in a destroyed program"))?;
+                self.ensure_within(&range, "global")?;
+                let (device, kind) = owner.place();
+                (device.clone(), kind, is_const, Holder::Program(owner))
+            }
+        };
+        Ok(Some(Owned { device, kind, is_const, _holder: Some(holder) }))
     }
 
     /// The memory of another library that it starts in, as far as `asked`'s driver knows.

@@ -14,6 +14,7 @@ use std::sync::{Arc, Weak};
 
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, bail, ensure, error};
 
+use super::Memory;
 use super::place::{Access, Owned};
 use crate::base::lock::{OUTER, RwLock};
 use crate::device::{Device, Devices};
@@ -56,15 +57,7 @@ pub struct Registry {
     has_crossed: AtomicBool,
 }
 
-impl Registry {
-    pub fn new(devices: Arc<Devices>) -> Self {
-        let (registrations, pins) = (Ranges(BTreeMap::new()), Ranges(BTreeMap::new()));
-        Self {
-            table: RwLock::new(Table { registrations, pins, devices }),
-            has_crossed: false.into(),
-        }
-    }
-
+impl Memory {
     /// # Safety
     /// The range stays mapped until it is unregistered.
     pub unsafe fn register(
@@ -75,8 +68,31 @@ impl Registry {
     ) -> Result<Address> {
         device.ensure_real()?;
         let access = Access::new("Ptr", address, size, Extent { width: size, height: 1 })?;
-        let range = access.range();
-        let mut memory = access.in_own_memory(&device.map)?;
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.registry.register(device, access, access.in_own_memory(self)?) }
+    }
+}
+
+impl Registry {
+    pub fn new(devices: Arc<Devices>) -> Self {
+        let (registrations, pins) = (Ranges(BTreeMap::new()), Ranges(BTreeMap::new()));
+        Self {
+            table: RwLock::new(Table { registrations, pins, devices }),
+            has_crossed: false.into(),
+        }
+    }
+
+    /// `memory` is that of the runtime's own which the range lies in.
+    ///
+    /// # Safety
+    /// The range stays mapped until it is unregistered.
+    unsafe fn register(
+        &self,
+        device: &Arc<Device>,
+        access: Access,
+        mut memory: Option<Owned>,
+    ) -> Result<Address> {
+        let (Access { address, length: size, .. }, range) = (access, access.range());
         device.pinning.begin();
 
         let mut table = self.table.write();

@@ -46,7 +46,7 @@ impl Argument<'_> {
     ) -> Result<(End, Vec<Arc<Pin>>)> {
         let (side, registry) = (&**self.device, &memory.registry);
         let mut access = Access::new(self.name, self.address, self.pitch, extent)?;
-        let mut owned = access.in_own_memory(&side.map)?;
+        let mut owned = access.in_own_memory(memory)?;
         let mut pins = Vec::new();
         if owned.as_ref().is_none_or(|owned| !executor.reaches(&owned.device)) {
             pins = registry.pins_in(executor, &access.range());

@@ -70,7 +70,7 @@ fn resolve(
     asked: Option<&Arc<Device>>,
 ) -> Result<(Address, Backing, Arc<Device>)> {
     let Memory { devices, registry, .. } = memory;
-    let mut owned = access.in_own_memory(&devices.map)?;
+    let mut owned = access.in_own_memory(memory)?;
     if owned.is_none() {
         let is_reached = |device: &Device| asked.is_none_or(|asked| asked.reaches(device));
         let pinned = registry.pin_at(access.address, is_reached);

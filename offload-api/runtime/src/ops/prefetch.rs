@@ -18,7 +18,7 @@ pub fn enqueue(
     for (address, width) in ranges.filter(|&(_, size)| size > 0) {
         let access =
             Access::new("an element of Mems", address, width, Extent { width, height: 1 })?;
-        let owned = match access.in_own_memory(&queue.device.map)? {
+        let owned = match access.in_own_memory(memory)? {
             None => access.in_foreign_memory(&memory.devices, &queue.device)?,
             own => own,
         };

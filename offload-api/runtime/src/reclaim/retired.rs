@@ -24,7 +24,7 @@ const QUEUES_PER_ITEM: usize = 16;
 
 /// When an item came into being.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Era(u64);
+pub struct Era(pub u64);
 
 #[derive(Default)]
 pub struct Retired {

@@ -1,8 +1,9 @@
 //! Freed memory stays within its budget, and goes back to the driver when it is not needed.
 
+use std::sync::{Barrier, mpsc};
 use std::thread;
 
-use super::mock::MEMORY;
+use super::mock::{MEMORY, Model};
 use super::{MODELS, eventually, linger, on};
 
 const BUDGET: usize = MEMORY / 8;
@@ -85,6 +86,38 @@ fn trimming_waits_for_the_device_and_gives_back_all_but_live_memory() {
             it.driver.finish(1);
         });
         assert_eq!(it.driver.allocated_bytes(), 4096);
+    });
+}
+
+#[test]
+fn a_thread_gets_its_own_small_block_back_until_another_trims() {
+    on([Model::Synchronous, Model::Timeline], |it| {
+        let (block, freed) = (it.allocate(4096), Barrier::new(2));
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                it.free(block);
+                assert_eq!(it.allocate(4000), block);
+                it.free(block);
+                (0..2).for_each(|_| _ = freed.wait());
+            });
+            freed.wait();
+            it.trim();
+            let left = it.driver.allocated_bytes();
+            freed.wait();
+            assert_eq!(left, 0);
+        });
+    });
+}
+
+#[test]
+fn a_thread_that_only_frees_keeps_little_from_one_that_only_allocates() {
+    on([Model::Synchronous, Model::Timeline], |it| {
+        let (sender, blocks) = mpsc::sync_channel(0);
+        thread::scope(|scope| {
+            scope.spawn(|| blocks.into_iter().for_each(|block| it.free(block)));
+            (0..200).for_each(move |_| sender.send(it.allocate(BUDGET / 1024)).unwrap());
+        });
+        assert!(it.driver.allocated_bytes() <= BUDGET / 64);
     });
 }
 

@@ -160,9 +160,9 @@ impl Fixture {
 
     /// Gives the device's address.
     pub fn register(&self, bytes: &[u8]) -> Result<Address> {
-        let registry = &self.runtime.memory.registry;
+        let memory = &self.runtime.memory;
         // SAFETY: the mock touches registered memory only in copies, whose callers vouch for it.
-        unsafe { registry.register(&self.device, bytes.as_ptr() as Address, bytes.len()) }
+        unsafe { memory.register(&self.device, bytes.as_ptr() as Address, bytes.len()) }
     }
 
     pub fn unregister(&self, bytes: &[u8]) -> Result<()> {

@@ -19,6 +19,8 @@ pub fn all() -> Vec<Trial> {
         unused_memory_is_given_back_without_a_call,
         a_blocked_callback_stops_no_allocation_and_loses_no_block,
         memory_that_another_thread_is_giving_back_is_not_exhausted,
+        a_block_that_is_freed_twice_at_once_has_one_next_owner,
+        a_query_sees_one_allocation_whole_or_none,
         a_module_outlives_its_launches,
         a_copy_that_races_with_a_free_is_refused_or_outlived,
         a_copy_that_races_with_an_unregistration_is_consumed_or_awaited,
@@ -125,6 +127,39 @@ fn memory_that_another_thread_is_giving_back_is_not_exhausted() -> Outcome {
         thread::scope(|scope| {
             scope.spawn(|| it.sync(&queue).unwrap());
             it.allocate(MEMORY / 2);
+        });
+    })
+}
+
+fn a_block_that_is_freed_twice_at_once_has_one_next_owner() -> Outcome {
+    on(MODELS, 300, |it| {
+        let block = it.allocate(SIZE);
+        let free = || it.runtime.memory.free(block).is_ok();
+        let frees = thread::scope(|scope| {
+            scope.spawn(|| it.trim());
+            [scope.spawn(free), scope.spawn(free)].map(|thread| thread.join().unwrap())
+        });
+        assert_ne!(frees[0], frees[1]);
+        assert_ne!(it.allocate(SIZE), it.allocate(SIZE));
+    })
+}
+
+/// Meanwhile the block goes back to the driver, and its record to a larger one.
+fn a_query_sees_one_allocation_whole_or_none() -> Outcome {
+    on([Model::Synchronous], 300, |it| {
+        let (block, kept) = (it.allocate(SIZE), it.allocate(SIZE));
+        let find = |address| it.runtime.devices.map.allocation_at(address);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                for _ in 0..2 {
+                    let found = find(block + 1).map(|it| (it.range.len(), it.site.capacity));
+                    assert!(found.is_none_or(|(size, capacity)| size == capacity));
+                    assert_eq!(find(kept + 1).unwrap().range, kept..kept + SIZE);
+                }
+            });
+            it.free(block);
+            it.trim();
+            it.allocate(2 * SIZE);
         });
     })
 }

@@ -19,13 +19,17 @@ pub enum Use {
     Runtime,
     /// Of pageable memory that a driver is reading. It never nests.
     Pageable,
+    /// Of a value that is mostly read. It is short, never blocks and never nests.
+    Value,
 }
 
 /// On a cache line of its own, and of the prefetcher's pair of them.
 #[repr(align(128))]
 struct Record {
-    announced: [AtomicUsize; 3],
+    announced: [AtomicUsize; 4],
     taken: AtomicBool,
+    /// Its place among the records.
+    number: usize,
 }
 
 static RECORDS: boxcar::Vec<Record> = boxcar::Vec::new();
@@ -53,6 +57,12 @@ pub fn announce<R>(what: Use, name: usize, read: impl FnOnce() -> R) -> R {
     let announced = &record.announced[what as usize];
     let _withdraw = Withdraw(announced, announced.swap(name, Ordering::SeqCst));
     read()
+}
+
+/// A small number that no other thread has meanwhile, or zero for one that announces nothing.
+#[inline]
+pub fn thread_number() -> usize {
+    OWN.get().map_or(0, |own| own.number)
 }
 
 pub fn is_announcing(what: Use) -> bool {
@@ -93,8 +103,11 @@ impl Lease {
         let mut records = RECORDS.iter().map(|(_, record)| record);
         let unused = records.find(|record| !record.taken.swap(true, Ordering::Acquire));
         Self(unused.unwrap_or_else(|| {
-            let new = Record { announced: Default::default(), taken: AtomicBool::new(true) };
-            let index = RECORDS.push(new);
+            let index = RECORDS.push_with(|number| Record {
+                announced: Default::default(),
+                taken: AtomicBool::new(true),
+                number,
+            });
             // Pairs with the remover's fence, so that it finds the new record.
             fence(Ordering::SeqCst);
             &RECORDS[index]
