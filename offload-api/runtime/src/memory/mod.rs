@@ -6,6 +6,7 @@
 mod allocation;
 mod arriving;
 mod place;
+mod ranges;
 mod register;
 
 use std::sync::Arc;

@@ -7,21 +7,23 @@
 //! A copy holds the pins that it uses until it is enqueued. A pin is undone only if no copy has
 //! taken it since before a wait for the queues. No lock is held during that wait.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
+use std::time::Duration;
 
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, bail, ensure, error};
 
 use super::Memory;
 use super::place::{Access, Owned};
+use super::ranges::Ranges;
 use crate::base::lock::{OUTER, RwLock};
+use crate::base::patience;
 use crate::device::{Device, Devices};
 use crate::queue::Busy;
 
-/// Ranges that do not overlap within one owner, by owner and start.
-struct Ranges<T>(BTreeMap<(usize, Address), (Address, T)>);
+/// A copy that holds a pin may be waiting for the unregistering thread, which then has to find out.
+const PATIENCE_WITH_COPY: Duration = Duration::from_millis(10);
 
 struct Registration {
     device_address: Address,
@@ -48,6 +50,8 @@ struct Table {
     registrations: Ranges<Registration>,
     /// By peer group.
     pins: Ranges<Arc<Pin>>,
+    /// Likewise the device's addresses of the pins that lie elsewhere there, with the host's start.
+    aliases: Ranges<Address>,
     devices: Arc<Devices>,
 }
 
@@ -75,9 +79,9 @@ impl Memory {
 
 impl Registry {
     pub fn new(devices: Arc<Devices>) -> Self {
-        let (registrations, pins) = (Ranges(BTreeMap::new()), Ranges(BTreeMap::new()));
+        let (registrations, pins, aliases) = Default::default();
         Self {
-            table: RwLock::new(Table { registrations, pins, devices }),
+            table: RwLock::new(Table { registrations, pins, aliases, devices }),
             has_crossed: false.into(),
         }
     }
@@ -135,7 +139,7 @@ impl Registry {
 
         let mut table = self.table.write();
         let owner = device.handle.0;
-        let range = table.registered_range(owner, address).ok_or_else(|| {
+        let range = table.registered_range(device, address).ok_or_else(|| {
             error!(INVALID_ARGUMENT, "{address:#x} is not registered on {device}")
         })?;
         let registration = table.registrations.at(owner, range.start);
@@ -147,9 +151,9 @@ impl Registry {
         if pinned_for.is_some() {
             may_wait?;
         }
-        let removed = table.registrations.0.remove(&(owner, range.start));
+        let removed = table.registrations.remove(owner, range.start);
         drop(table);
-        let (Some(group), Some((_, registration))) = (pinned_for, removed) else { return Ok(()) };
+        let (Some(group), Some(registration)) = (pinned_for, removed) else { return Ok(()) };
         self.undo_surplus_pins(busy, group, &range).unwrap_or_else(|refusal| {
             // The wait has become impossible meanwhile, so the range stays registered.
             let mut table = self.table.write();
@@ -184,13 +188,12 @@ impl Registry {
             if surplus.iter().all(is_outlasted) {
                 return Ok(table.replace_pins(group, surplus));
             }
-            outlasted.clear();
-            if !is_held {
-                outlasted.extend(surplus.iter().map(|pin| (Arc::downgrade(pin), uses(pin))));
-            }
+            outlasted = surplus.iter().map(|pin| (Arc::downgrade(pin), uses(pin))).collect();
             drop((surplus, table));
             if is_held {
-                std::thread::sleep(offload_plugin_sdk::spin::BEFORE_SLEEP);
+                let is_let_go = || outlasted.iter().all(|(pin, _)| pin.strong_count() <= 1);
+                patience::wait_for(PATIENCE_WITH_COPY, || is_let_go().then_some(()));
+                outlasted.clear();
             }
             busy.wait_for(self.users_of(group))?;
         }
@@ -218,7 +221,7 @@ impl Registry {
             return found;
         }
         let table = self.table.read();
-        match table.pins.0.values().any(|(_, pin)| pin.offset_of(access.address).is_some()) {
+        match table.pins_at(access.address).next().is_some() {
             true => Ok(None),
             false => access.in_foreign_memory(devices, asked),
         }
@@ -245,9 +248,7 @@ impl Registry {
             return Vec::new();
         }
         let table = self.table.read();
-        let first_from = |group| table.pins.0.range((group, 0)..).next().map(|(key, _)| key.0);
-        let groups = std::iter::successors(first_from(0), |&group| first_from(group + 1));
-        let others = groups.filter(|&group| group != device.peer_group());
+        let others = table.pins.owners().filter(|&group| group != device.peer_group());
         let pins = others.flat_map(|group| table.pins.overlapping(group, range));
         let pins = pins.filter_map(|(_, pin)| pin.take());
         pins.inspect(|_| self.has_crossed.store(true, Ordering::Relaxed)).collect()
@@ -261,18 +262,15 @@ impl Registry {
         chosen: impl Fn(&Device) -> bool,
     ) -> Option<(Arc<Pin>, Address)> {
         let table = self.table.read();
-        let mut pins = table.pins.0.values().map(|(_, pin)| pin).filter(|pin| chosen(&pin.device));
-        pins.find_map(|pin| {
-            let offset = pin.offset_of(address)?;
-            Some((pin.take()?, pin.range.start + offset))
-        })
+        let mut pins = table.pins_at(address).filter(|(pin, _)| chosen(&pin.device));
+        pins.find_map(|(pin, on_host)| Some((pin.take()?, on_host)))
     }
 
     /// Of the registrations on a device and its peers that hold `address`, the one that ends last.
     pub fn furthest_reaching(&self, device: &Device, address: Address) -> Option<Range<Address>> {
-        let (table, byte) = (self.table.read(), address..address + 1);
+        let table = self.table.read();
         let peers = table.devices.all().filter(|peer| device.reaches(peer));
-        let holders = peers.flat_map(|peer| table.registrations.overlapping(peer.handle.0, &byte));
+        let holders = peers.filter_map(|peer| table.registrations.holding(peer.handle.0, address));
         holders.map(|(range, _)| range).max_by_key(|range| range.end)
     }
 }
@@ -280,20 +278,13 @@ impl Registry {
 impl Drop for Table {
     /// The runtime has waited for all work.
     fn drop(&mut self) {
-        self.pins.0.values().for_each(|(_, pin)| pin.undo());
+        self.pins.values().for_each(|pin| pin.undo());
     }
 }
 
 impl Pin {
     pub fn device_address_of(&self, address: Address) -> Address {
         self.device_address + (address - self.range.start)
-    }
-
-    /// Of the host's address or the device's.
-    fn offset_of(&self, address: Address) -> Option<usize> {
-        let offsets =
-            [self.range.start, self.device_address].map(|start| address.wrapping_sub(start));
-        offsets.into_iter().find(|&offset| offset < self.range.len())
     }
 
     fn take(self: &Arc<Self>) -> Option<Arc<Self>> {
@@ -313,13 +304,39 @@ impl Pin {
 
 impl Table {
     /// The registration that holds `address`, be it the host's address or the device's.
-    fn registered_range(&self, owner: usize, address: Address) -> Option<Range<Address>> {
-        let by_host = self.registrations.overlapping(owner, &(address..address.checked_add(1)?));
-        let by_device = self
-            .registrations
-            .overlapping(owner, &(0..Address::MAX))
-            .filter(|(range, found)| address.wrapping_sub(found.device_address) < range.len());
-        by_host.chain(by_device).next().map(|(range, _)| range)
+    fn registered_range(&self, device: &Device, address: Address) -> Option<Range<Address>> {
+        let holding = |address| self.registrations.holding(device.handle.0, address);
+        let by_device = || holding(self.unalias(device.peer_group(), address)?);
+        holding(address).or_else(by_device).map(|(range, _)| range)
+    }
+
+    /// The host's address for one that only the devices of a peer group use.
+    fn unalias(&self, group: usize, address: Address) -> Option<Address> {
+        self.aliases.holding(group, address).map(|(range, start)| start + (address - range.start))
+    }
+
+    /// The pins that hold the host's or the device's `address`, each with the host's.
+    fn pins_at(&self, address: Address) -> impl Iterator<Item = (&Arc<Pin>, Address)> {
+        self.pins.owners().flat_map(move |group| {
+            let on_host = [Some(address), self.unalias(group, address)].into_iter().flatten();
+            on_host.filter_map(move |at| Some((self.pins.holding(group, at)?.1, at)))
+        })
+    }
+
+    fn add_pin(&mut self, group: usize, pin: Pin) {
+        let Pin { range, device_address: alias, .. } = &pin;
+        if *alias != range.start {
+            self.aliases.insert(group, *alias..alias + range.len(), range.start);
+        }
+        self.pins.insert(group, range.clone(), Arc::new(pin));
+    }
+
+    /// Does nothing if no pin starts there.
+    fn undo_pin(&mut self, group: usize, start: Address) {
+        if let Some(pin) = self.pins.remove(group, start) {
+            self.aliases.remove(group, pin.device_address);
+            pin.undo();
+        }
     }
 
     /// Pins what is not pinned yet, and gives the device's address of the start.
@@ -348,12 +365,11 @@ impl Table {
                 is_wanted: true.into(),
                 uses: 0.into(),
             };
-            self.pins.insert(group, gap.clone(), Arc::new(pin));
+            self.add_pin(group, pin);
             Ok(())
         });
         outcome.and_then(|()| self.device_address(group, range)).inspect_err(|_| {
-            let added = gaps.iter().filter_map(|gap| self.pins.0.remove(&(group, gap.start)));
-            added.for_each(|(_, pin)| pin.undo());
+            gaps.iter().for_each(|gap| self.undo_pin(group, gap.start));
         })
     }
 
@@ -407,37 +423,12 @@ impl Table {
     fn replace_pins(&mut self, group: usize, pins: Vec<Arc<Pin>>) -> Result<()> {
         let mut outcome = Ok(());
         for pin in pins {
-            self.pins.0.remove(&(group, pin.range.start));
-            pin.undo();
+            self.undo_pin(group, pin.range.start);
             for part in self.needed(group, &pin.range) {
                 // SAFETY: the part is registered, so it stays mapped.
                 outcome = outcome.and(unsafe { self.pin(&pin.device, &part) }.map(drop));
             }
         }
         outcome
-    }
-}
-
-impl<T> Ranges<T> {
-    fn insert(&mut self, owner: usize, range: Range<Address>, value: T) {
-        self.0.insert((owner, range.start), (range.end, value));
-    }
-
-    fn at(&mut self, owner: usize, start: Address) -> &mut T {
-        &mut self.0.get_mut(&(owner, start)).expect("the range was just found").1
-    }
-
-    fn overlapping(
-        &self,
-        owner: usize,
-        range: &Range<Address>,
-    ) -> impl Iterator<Item = (Range<Address>, &T)> + use<'_, T> {
-        let before = self.0.range((owner, 0)..(owner, range.start)).next_back();
-        let reaching_in = before.filter(|(_, (end, _))| *end > range.start);
-        let starting_in = self.0.range((owner, range.start)..(owner, range.end));
-        reaching_in
-            .into_iter()
-            .chain(starting_in)
-            .map(|(&(_, start), (end, value))| (start..*end, value))
     }
 }
