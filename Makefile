@@ -12,7 +12,7 @@ built := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 root := $(DESTDIR)$(PREFIX)
 version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 cargo_flags := --locked --profile $(PROFILE) --target-dir "$(CARGO_TARGET_DIR)"
-packages := offload-capi offload-cli offload-tablegen offload-omptarget19 offload-omptarget22
+packages := offload-capi offload-cli offload-hip offload-tablegen offload-omptarget19 offload-omptarget22
 # The crate that Rust plugins depend on, what it needs, and the examples.
 sdk := Cargo.toml LICENSE plugins/sdk plugins/examples offload-api/abi tablegen
 
@@ -44,6 +44,10 @@ install: build
 	done
 	install "$(built)/libomptarget19.so" "$(root)/lib/offload/compat/libomptarget.so.19.1"
 	install "$(built)/libomptarget22.so" "$(root)/lib/offload/compat/libomptarget.so.22.1"
+	install "$(built)/liboffload_hip.so" "$(root)/lib/liboffload_hip.so.1"
+	ln -sf liboffload_hip.so.1 "$(root)/lib/liboffload_hip.so"
+	install -d "$(root)/include/offload/hip"
+	tar -c -C frontends/hip/include . | tar -x --no-same-owner -C "$(root)/include/offload/hip"
 	install -d "$(root)/share/offload/sdk"
 	tar -c --exclude=target $(sdk) | tar -x --no-same-owner -C "$(root)/share/offload/sdk"
 	install -d "$(root)/lib/pkgconfig" "$(root)/lib/cmake/offload"

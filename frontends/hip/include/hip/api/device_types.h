@@ -131,5 +131,7 @@ typedef enum hipDeviceAttribute_t {
   hipDeviceAttributeCooperativeMultiDeviceUnmatchedSharedMem, hipDeviceAttributeIsLargeBar,
   hipDeviceAttributeAsicRevision, hipDeviceAttributeCanUseStreamWaitValue, hipDeviceAttributeImageSupport,
   hipDeviceAttributePhysicalMultiProcessorCount, hipDeviceAttributeFineGrainSupport, hipDeviceAttributeWallClockRate,
-  hipDeviceAttributePciDomainId = hipDeviceAttributePciDomainID
+  hipDeviceAttributePciDomainId = hipDeviceAttributePciDomainID,
+  hipDeviceAttributeUnused1 = 64, hipDeviceAttributeUnused2 = 86, hipDeviceAttributeUnused3 = 10001,
+  hipDeviceAttributeUnused4 = 10003, hipDeviceAttributeUnused5
 } hipDeviceAttribute_t;

@@ -27,8 +27,6 @@ hipError_t hipDeviceSynchronize(void);
 hipError_t hipDeviceReset(void);
 hipError_t hipGetDeviceFlags(unsigned *flags);
 hipError_t hipSetDeviceFlags(unsigned flags);
-hipError_t hipDeviceGetLimit(size_t *value, hipLimit_t limit);
-hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value);
 hipError_t hipDeviceGetCacheConfig(hipFuncCache_t *config);
 hipError_t hipDeviceSetCacheConfig(hipFuncCache_t config);
 hipError_t hipDeviceGetSharedMemConfig(hipSharedMemConfig *config);
@@ -282,22 +280,3 @@ hipError_t hipModuleOccupancyMaxPotentialBlockSize(int *gridSize, int *blockSize
     int limit);
 hipError_t hipModuleOccupancyMaxPotentialBlockSizeWithFlags(int *gridSize, int *blockSize, hipFunction_t function,
     size_t shared, int limit, unsigned flags);
-
-// ## Graphs
-hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) __HIP_PER_THREAD(hipStreamBeginCapture);
-hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) __HIP_PER_THREAD(hipStreamEndCapture);
-hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *status)
-    __HIP_PER_THREAD(hipStreamIsCapturing);
-hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id)
-    __HIP_PER_THREAD(hipStreamGetCaptureInfo);
-hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode);
-hipError_t hipGraphInstantiate(hipGraphExec_t *exec, hipGraph_t graph, hipGraphNode_t *errorNode, char *log,
-    size_t logSize);
-hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *exec, hipGraph_t graph, unsigned long long flags);
-hipError_t hipGraphUpload(hipGraphExec_t exec, hipStream_t stream) __HIP_PER_THREAD(hipGraphUpload);
-hipError_t hipGraphLaunch(hipGraphExec_t exec, hipStream_t stream) __HIP_PER_THREAD(hipGraphLaunch);
-hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph, hipGraphNode_t *errorNode,
-    hipGraphExecUpdateResult *result);
-hipError_t hipGraphExecDestroy(hipGraphExec_t exec);
-hipError_t hipGraphClone(hipGraph_t *clone, hipGraph_t graph);
-hipError_t hipGraphDestroy(hipGraph_t graph);

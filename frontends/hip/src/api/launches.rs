@@ -1,0 +1,150 @@
+//! Launches.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+
+use offload_client::shape;
+use smallvec::SmallVec;
+
+use super::hipEventRecord;
+use crate::abi::*;
+use crate::error::{Error, Recode, Result};
+use crate::kernel::{Arguments, Kernel};
+use crate::stream::Stream;
+
+pub fn hipLaunchKernel(
+    kernel: Address,
+    grid: dim3,
+    block: dim3,
+    arguments: Ptr<Address>,
+    shared: usize,
+    stream: hipStream_t,
+) -> Result {
+    let (stream, shape) = (Stream::get(stream)?, shape(grid.into(), block.into(), shared));
+    Kernel::get(stream.device, kernel)?.launch(&stream, &shape, Arguments::Each(arguments))
+}
+
+pub fn hipLaunchCooperativeKernel(
+    kernel: Address,
+    grid: dim3,
+    block: dim3,
+    arguments: Ptr<Address>,
+    shared: u32,
+    stream: hipStream_t,
+) -> Result {
+    let (stream, shape) = (Stream::get(stream)?, shape(grid.into(), block.into(), shared as usize));
+    Kernel::get(stream.device, kernel)?.launch_cooperatively(&stream, &shape, arguments)
+}
+
+pub fn hipExtLaunchKernel(
+    kernel: Address,
+    grid: dim3,
+    block: dim3,
+    arguments: Ptr<Address>,
+    shared: usize,
+    stream: hipStream_t,
+    start: hipEvent_t,
+    stop: hipEvent_t,
+    _flags: i32,
+) -> Result {
+    let record = |event| if event == 0 { Ok(()) } else { hipEventRecord(event, stream) };
+    record(start)?;
+    hipLaunchKernel(kernel, grid, block, arguments, shared, stream)?;
+    record(stop)
+}
+
+/// The calls for modules have their own codes for the same mistakes.
+fn as_for_modules(outcome: Result) -> Result {
+    outcome
+        .recode(hipErrorInvalidDeviceFunction, hipErrorInvalidHandle)
+        .recode(hipErrorInvalidConfiguration, hipErrorInvalidValue)
+}
+
+pub fn hipModuleLaunchKernel(
+    function: hipFunction_t,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared: u32,
+    stream: hipStream_t,
+    arguments: Ptr<Address>,
+    extra: Ptr<Address>,
+) -> Result {
+    let shape = shape([grid_x, grid_y, grid_z], [block_x, block_y, block_z], shared as usize);
+    let stream = Stream::get(stream)?;
+    as_for_modules(Kernel::get(stream.device, function).and_then(|kernel| {
+        if extra.is_null() {
+            return kernel.launch(&stream, &shape, Arguments::Each(arguments));
+        }
+        ensure!(arguments.is_null(), hipErrorInvalidValue);
+        let (buffer, size) = packed(extra)?;
+        kernel.launch(&stream, &shape, Arguments::Packed(buffer.slice(size)?))
+    }))
+}
+
+/// Reads a list of keys, each followed by a pointer, for the buffer of arguments and its size.
+fn packed(extra: Ptr<Address>) -> Result<(Ptr<u8>, usize)> {
+    let (mut buffer, mut size) = (None, None);
+    for index in (0..).step_by(2) {
+        let value = || extra.at(index + 1).cast::<Ptr<()>>().read();
+        match extra.at(index).read()? {
+            HIP_LAUNCH_PARAM_BUFFER_POINTER => buffer = Some(value()?.cast()),
+            HIP_LAUNCH_PARAM_BUFFER_SIZE => size = Some(value()?.cast().read()?),
+            HIP_LAUNCH_PARAM_END => break,
+            _ => return Err(Error(hipErrorInvalidValue)),
+        }
+    }
+    buffer.zip(size).ok_or(Error(hipErrorInvalidValue))
+}
+
+pub fn hipModuleLaunchCooperativeKernel(
+    function: hipFunction_t,
+    grid_x: u32,
+    grid_y: u32,
+    grid_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared: u32,
+    stream: hipStream_t,
+    arguments: Ptr<Address>,
+) -> Result {
+    let grid = dim3 { x: grid_x, y: grid_y, z: grid_z };
+    let block = dim3 { x: block_x, y: block_y, z: block_z };
+    as_for_modules(hipLaunchCooperativeKernel(function, grid, block, arguments, shared, stream))
+}
+
+type Configuration = (dim3, dim3, usize, hipStream_t);
+
+thread_local! {
+    /// What stands between chevrons. It is a stack, since an argument may launch a kernel too, and
+    /// has no destructor, since other destructors may launch.
+    static CONFIGURATIONS: RefCell<ManuallyDrop<SmallVec<[Configuration; 4]>>> =
+        const { RefCell::new(ManuallyDrop::new(SmallVec::new_const())) };
+}
+
+pub fn __hipPushCallConfiguration(
+    grid: dim3,
+    block: dim3,
+    shared: usize,
+    stream: hipStream_t,
+) -> Result {
+    CONFIGURATIONS.with_borrow_mut(|stack| stack.push((grid, block, shared, stream)));
+    Ok(())
+}
+
+pub fn __hipPopCallConfiguration(
+    grid: Ptr<dim3>,
+    block: Ptr<dim3>,
+    shared: Ptr<usize>,
+    stream: Ptr<hipStream_t>,
+) -> Result {
+    // The stub launches whatever happens here, and an empty grid is refused.
+    let found = CONFIGURATIONS.with_borrow_mut(|stack| stack.pop());
+    let it = found.unwrap_or_default();
+    grid.write(it.0).and(block.write(it.1)).and(shared.write(it.2)).and(stream.write(it.3))?;
+    found.map(drop).ok_or(Error(hipErrorMissingConfiguration))
+}

@@ -1,0 +1,108 @@
+//! Captures, in which streams record a graph instead of running their commands.
+//!
+//! As in HIP, the calls that begin, join and end a capture must not race with others on its streams.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::thread::{self, ThreadId};
+
+use offload_client as ol;
+use parking_lot::Mutex;
+
+use crate::abi::*;
+use crate::error::{Error, Recode, Result};
+use crate::stream::{Role, Stream};
+
+pub struct Capture {
+    /// The thread that began it, unless its mode is relaxed.
+    owner: Option<ThreadId>,
+    is_invalid: AtomicBool,
+    /// The stream that began it is the first. It is empty once the capture has ended.
+    members: Mutex<Vec<Weak<Stream>>>,
+}
+
+/// The capture that a stream is in, and the end of the work that it had before.
+#[derive(Default)]
+pub struct Membership {
+    is_member: AtomicBool,
+    of: Mutex<Option<(Arc<Capture>, Arc<ol::Event>)>>,
+}
+
+thread_local! {
+    pub static THREAD_MODE: Cell<hipStreamCaptureMode> = const { Cell::new(hipStreamCaptureModeGlobal) };
+}
+
+impl Membership {
+    #[inline]
+    pub fn get(&self) -> Option<Arc<Capture>> {
+        if !self.is_member.load(Ordering::Acquire) {
+            return None;
+        }
+        self.of.lock().as_ref().map(|(capture, _)| capture.clone())
+    }
+
+    pub fn earlier_work(&self) -> Option<Arc<ol::Event>> {
+        self.of.lock().as_ref().map(|(_, event)| event.clone())
+    }
+
+    /// For a call that a capture does not allow. The graph would lack it, so the capture is spoilt.
+    #[inline]
+    pub fn refuse(&self, code: hipError_t) -> Result {
+        self.get().map_or(Ok(()), |capture| Err(capture.invalidate(code)))
+    }
+
+    pub fn refuse_own(&self) -> Result {
+        let is_own = self.get().is_some_and(|it| it.owner == Some(thread::current().id()));
+        if is_own && THREAD_MODE.get() != hipStreamCaptureModeRelaxed {
+            return self.refuse(hipErrorStreamCaptureUnsupported);
+        }
+        Ok(())
+    }
+
+    fn set(&self, of: Option<(Arc<Capture>, Arc<ol::Event>)>) {
+        let is_member = of.is_some();
+        *self.of.lock() = of;
+        self.is_member.store(is_member, Ordering::Release);
+    }
+}
+
+impl Capture {
+    pub fn status(&self) -> hipStreamCaptureStatus {
+        if self.members.lock().is_empty() {
+            hipStreamCaptureStatusNone
+        } else if self.is_invalid.load(Ordering::Relaxed) {
+            hipStreamCaptureStatusInvalidated
+        } else {
+            hipStreamCaptureStatusActive
+        }
+    }
+
+    pub fn invalidate(&self, code: hipError_t) -> Error {
+        self.is_invalid.store(true, Ordering::Relaxed);
+        Error(code)
+    }
+
+    pub fn record<T>(&self, command: impl FnOnce() -> Result<T>) -> Result<T> {
+        ensure!(!self.is_invalid.load(Ordering::Relaxed), hipErrorStreamCaptureInvalidated);
+        let outcome = command().recode(hipErrorNotSupported, hipErrorStreamCaptureUnsupported);
+        if let Err(Error(code @ hipErrorStreamCaptureUnsupported)) = outcome {
+            self.invalidate(code);
+        }
+        outcome
+    }
+
+    /// `start` makes the stream's queue record.
+    pub fn admit(
+        self: &Arc<Self>,
+        stream: &Arc<Stream>,
+        start: impl FnOnce(ol::Queue) -> ol::Result,
+    ) -> Result {
+        ensure!(stream.role != Role::Legacy, hipErrorStreamCaptureUnsupported);
+        let earlier_work = Arc::new(stream.queue().record()?);
+        start(stream.queue())?;
+        stream.capture.set(Some((self.clone(), earlier_work)));
+        self.members.lock().push(Arc::downgrade(stream));
+        Ok(())
+    }
+}
