@@ -52,11 +52,20 @@ struct Absent {
     reason: String,
 }
 
-pub fn run(arguments: Arguments, out: &mut impl Write) -> Result {
+/// What `offload cc --target` needs for each device of this machine.
+pub fn targets() -> Result<Vec<String>> {
+    Ok(report()?.devices.into_iter().map(|device| device.target).collect())
+}
+
+fn report() -> Result<Report> {
     offload_runtime::init()?;
     let report = gather();
     offload_runtime::shut_down()?;
-    let report = report?;
+    report
+}
+
+pub fn run(arguments: Arguments, out: &mut impl Write) -> Result {
+    let report = report()?;
     if arguments.json {
         return Ok(writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?);
     }

@@ -3,6 +3,7 @@
 mod cc;
 mod completions;
 mod conformance;
+mod hipcc;
 mod info;
 mod inspect;
 
@@ -34,6 +35,9 @@ enum Command {
     Info(info::Arguments),
     /// Build kernels in C, C++ or LLVM IR into an image
     Cc(Box<cc::Arguments>),
+    /// Build a program in HIP, with the options of a C++ compiler
+    #[command(override_usage = hipcc::USAGE, after_help = hipcc::HELP)]
+    Hipcc,
     /// Show an image's targets, kernels and globals, without a device
     Inspect(inspect::Arguments),
     /// Run the conformance suite on the devices found, a plugin's included
@@ -45,7 +49,11 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    match run(&Arguments::command().get_matches_from(cc::respell(std::env::args_os()))) {
+    let result = match hipcc::arguments() {
+        Some(arguments) => hipcc::run(arguments),
+        None => run(&Arguments::command().get_matches_from(cc::respell(std::env::args_os()))),
+    };
+    match result {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&*error) => ExitCode::SUCCESS,
         Err(error) => match error.downcast::<clap::Error>() {
@@ -64,6 +72,7 @@ fn run(matches: &ArgMatches) -> Result<ExitCode> {
     match Arguments::from_arg_matches(matches)?.command {
         Command::Info(arguments) => info::run(arguments, &mut out)?,
         Command::Cc(arguments) => cc::run(&arguments, own_matches, &mut out)?,
+        Command::Hipcc => unreachable!("clap sees this command only to print its help"),
         Command::Inspect(arguments) => inspect::run(arguments, &mut out)?,
         Command::Completions(arguments) => completions::run(arguments, &mut out)?,
         Command::Conformance(arguments) => return Ok(conformance::run(*arguments)),

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Job, tool};
+use crate::{Error, Job, Target, tool};
 
 /// How far to look for `clang-N`.
 const NEWEST: u32 = 40;
@@ -47,6 +47,15 @@ pub(crate) fn build_with<T>(
         first_lack.get_or_insert(job.missing(lack, install));
     }
     Err(first_lack.unwrap_or_else(|| job.missing("a recent clang", INSTALL)))
+}
+
+/// The newest clang of the right version and with a linker, for work that cannot be tried again.
+pub(crate) fn newest(target: Target, needs: &Needs) -> Result<PathBuf, Error> {
+    let all = installed("clang", needs.oldest);
+    let (tool, install) =
+        if all.is_empty() { ("a recent clang", INSTALL) } else { ("ld.lld", INSTALL_LLD) };
+    let found = all.into_iter().find(|clang| !needs.lld || has_lld(clang));
+    found.ok_or(Error::ToolMissing { target, tool, install })
 }
 
 /// Each `DRIVER-N` and `DRIVER`, such as `clang`, on `PATH` from the version `oldest` on, the newest first.

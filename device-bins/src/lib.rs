@@ -16,6 +16,7 @@ mod depfile;
 mod error;
 mod front;
 mod gpu;
+pub mod hip;
 mod import;
 mod ir;
 mod job;
@@ -32,6 +33,7 @@ mod vulkan;
 use std::collections::HashSet;
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
+use std::ptr;
 
 use offload_container::Member;
 
@@ -86,18 +88,37 @@ pub fn build_sources(
     } else if sources.is_empty() {
         return Err(Error::Invalid("no source was given".into()));
     }
-    options.check()?;
-    let copies = job::scratch()?;
-    let units = Unit::all(sources, options, copies.path())?;
-    let jobs = targets.iter().map(|&target| Job::new(&units, target, options));
-    let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
+    let programs: Vec<_> = targets.iter().map(|&target| (target, sources)).collect();
+    build_each(&programs, options, targets.len() > 1)
+}
 
-    let portable = targets.len() > 1;
+/// Builds each target from its own sources. `portable` asks for a container.
+fn build_each(
+    programs: &[(Target, &[Source])],
+    options: &Options,
+    portable: bool,
+) -> Result<Image, Error> {
+    options.check()?;
+    // Targets that have the same sources share the copies, since a pipe can be read only once.
+    let (mut copies, mut units) = (Vec::new(), Vec::<(&[Source], _)>::new());
+    for &(_, sources) in programs {
+        if !units.iter().any(|(known, _)| ptr::eq(*known, sources)) {
+            let directory = job::scratch()?;
+            units.push((sources, Unit::all(sources, options, directory.path())?));
+            copies.push(directory);
+        }
+    }
+    let job = |&(target, sources): &(Target, &[Source])| {
+        let own = units.iter().find(|(known, _)| ptr::eq(*known, sources));
+        Job::new(&own.expect("all sources have units").1, target, options)
+    };
+    let jobs = programs.iter().map(job).collect::<Result<Vec<_>, _>>()?;
+
     let mut members = Vec::new();
-    for (target, images) in targets.iter().zip(parallel::map(&jobs, |job| compile(job, portable))) {
+    for (job, images) in jobs.iter().zip(parallel::map(&jobs, |job| compile(job, portable))) {
         members.extend(images?.into_iter().map(|bytes| Member {
-            triple: target.triple(),
-            arch: target.arch(),
+            triple: job.target.triple(),
+            arch: job.target.arch(),
             bytes: bytes.into(),
         }));
     }
@@ -108,7 +129,8 @@ pub fn build_sources(
     };
 
     let reports: Vec<Report> = jobs.into_iter().map(Job::into_report).collect();
-    let files = units.iter().filter(|unit| !unit.is_copy).map(|unit| &unit.name);
+    let units = units.iter().flat_map(|(_, units)| units);
+    let files = units.filter(|unit| !unit.is_copy).map(|unit| &unit.name);
     Ok(Image {
         bytes,
         diagnostics: distinct(reports.iter().flat_map(|it| &it.diagnostics).cloned()),

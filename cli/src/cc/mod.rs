@@ -234,14 +234,14 @@ fn is_standard_stream(name: &Path) -> bool {
     name.as_os_str() == "-"
 }
 
-fn read_standard_input() -> Result<Vec<u8>> {
+pub fn read_standard_input() -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let read = io::stdin().read_to_end(&mut bytes);
     read.map_err(|cause| format!("cannot read standard input: {cause}"))?;
     Ok(bytes)
 }
 
-fn write(path: &Path, bytes: &[u8], out: &mut impl Write) -> Result {
+pub fn write(path: &Path, bytes: &[u8], out: &mut impl Write) -> Result {
     if is_standard_stream(path) {
         return Ok(out.write_all(bytes)?);
     }
@@ -254,7 +254,7 @@ fn usage(kind: ErrorKind, message: impl std::fmt::Display) -> clap::Error {
     offload.find_subcommand_mut("cc").expect("this is that subcommand").error(kind, message)
 }
 
-fn is_same_file(a: &Path, b: &Path) -> bool {
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     let identity =
         |path| fs::metadata(path).ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
     identity(a).is_some_and(|a| identity(b) == Some(a))

@@ -18,12 +18,16 @@
 #include <stdio.h>
 #include <string.h>
 
+typedef int (*__offload_printer)(const char *, ...);
+
 /* glibc's name for what a failed assert calls. */
 #if defined(__NVPTX__) || defined(__AMDGPU__) || defined(__SPIRV__)
 #define __assert_fail(expression, file, line, function)                                            \
   __offload_assert_fail(__offload_assert_log(), __offload_assert_ticket(), expression, file, line, \
                         function)
 #else
+#include <stdlib.h>
+#include <time.h>
 #define __assert_fail __offload_fail
 #endif
 

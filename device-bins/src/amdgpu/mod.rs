@@ -29,6 +29,10 @@ const HEADERS: &[Header] = &[
     header!("amdgcn", "__offload_services.h"),
 ];
 
+/// By default clang picks atomic instructions that do nothing to host memory across PCIe.
+pub(crate) const ATOMICS_ON_HOST_MEMORY: [&str; 2] =
+    ["-fatomic-fine-grained-memory", "-fatomic-remote-memory"];
+
 /// How the names in the math library start.
 const MATH: &str = "__ocml_";
 
@@ -82,8 +86,7 @@ fn make_code_object(job: &Job, clang: PathBuf, gfx: TargetId) -> Result<Vec<u8>,
 fn clang_flags(job: &Job, gfx: TargetId) -> Vec<OsString> {
     // Hidden globals, the default here, could not be found by name.
     let mut flags = vec!["-nogpulib", "-fvisibility=protected"];
-    // By default clang picks atomic instructions that do nothing to host memory across PCIe.
-    flags.extend(["-fatomic-fine-grained-memory", "-fatomic-remote-memory"]);
+    flags.extend(ATOMICS_ON_HOST_MEMORY);
     flags.extend(job.options.debug.then_some("-g"));
     if job.options.optimization == Optimization::O0 {
         // Unoptimised, clang 22 copies only half of some registers in gfx11's 16-bit mode.

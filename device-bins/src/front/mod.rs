@@ -19,7 +19,7 @@ pub(crate) const NO_PASSES: [&str; 2] = ["-Xclang", "-disable-llvm-passes"];
 const FROM_IR: [&str; 3] = ["-Wno-override-module", "-x", "ir"];
 /// Lanes meet again after a loop. They would not if it were merged with the loop around it.
 const KEEP_LOOPS: [&str; 2] = ["-mllvm", "-keep-loops=true"];
-const TO_TEXT: [&str; 4] = ["-S", "-emit-llvm", "-o", "-"];
+pub(crate) const TO_TEXT: [&str; 4] = ["-S", "-emit-llvm", "-o", "-"];
 
 pub(crate) struct Module {
     /// The source's, for messages.

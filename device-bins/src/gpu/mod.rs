@@ -109,7 +109,7 @@ pub(crate) fn module(
 
 /// Once the sources are linked, no more callers can come. A function that stayed exported would stay
 /// in the image after it is inlined, where AMD's back end warns of the shared memory that it uses.
-fn make_private(line: &str) -> String {
+pub(crate) fn make_private(line: &str) -> String {
     match Head::parse(line) {
         Some(mut head) if head.symbol.is_sole_definition() && !head.is_kernel() => {
             head.before.retain(|word| !["hidden", "protected", "dso_local"].contains(word));

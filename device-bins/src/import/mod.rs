@@ -61,6 +61,22 @@ pub(crate) fn complete(
     Ok(modules)
 }
 
+/// The most work-items in a group of each kernel that has a limit, as clang gives it to HIP's.
+pub(crate) fn launch_bounds(module: &str) -> HashMap<&str, u32> {
+    let bound = |line| {
+        let (group, attributes) = str::strip_prefix(line, "attributes ")?.split_once(' ')?;
+        let (_, value) = attributes.split_once(r#""nvvm.maxntid"=""#)?;
+        Some((group, value.split('"').next()?.parse::<u32>().ok()?))
+    };
+    let groups: HashMap<_, _> = module.lines().filter_map(bound).collect();
+    let heads = module.lines().filter(|_| !groups.is_empty()).filter_map(Head::parse);
+    heads
+        .filter_map(|it| {
+            Some((it.symbol.name, *it.after.iter().find_map(|word| groups.get(word))?))
+        })
+        .collect()
+}
+
 /// Gives a checked module, and whether it is native.
 fn read(front: &Front, source: &Unit) -> Result<(Module, bool), Error> {
     let (job, name) = (front.job, source.name.display().to_string());

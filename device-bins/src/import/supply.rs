@@ -136,9 +136,7 @@ fn wrapper(number: usize, Wanted { head, function, .. }: &Wanted) -> Option<Stri
     let is_identifier = function.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     let function = if is_identifier { function } else { "__offload_unknown" };
     if head.is_variadic() {
-        return Some(format!(
-            "int (*{WRAPPER}{number}(void))(const char *, ...) {{ return {function}; }}"
-        ));
+        return Some(format!("__offload_printer {WRAPPER}{number}(void) {{ return {function}; }}"));
     }
     let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
     for (at, parameter) in head.parameters.iter().enumerate() {

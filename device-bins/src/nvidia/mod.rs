@@ -12,8 +12,7 @@ use std::process::Command;
 
 use listing::Listing;
 use offload_cuda_image::{Arch, BUFFER_ALIGNMENT, alignment_symbol};
-pub(crate) use sm::is_supported;
-use sm::ptx_version;
+pub(crate) use sm::{is_supported, ptx_version};
 
 use crate::clang::{self, Needs};
 use crate::front::{self, Front, symbols};

@@ -14,7 +14,7 @@ pub(crate) fn is_supported(arch: Arch) -> bool {
 }
 
 /// The PTX ISA version times ten: the oldest that will do, so that old drivers load it.
-pub(super) fn ptx_version(arch: Arch) -> u32 {
+pub(crate) fn ptx_version(arch: Arch) -> u32 {
     match (arch.sm, arch.features) {
         // Older GPUs need less, but alloca needs 7.3.
         (..=86, _) => 73,

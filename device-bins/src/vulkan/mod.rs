@@ -30,7 +30,7 @@ use crate::front::{Front, floats};
 use crate::gpu::marks::{self, Marked};
 use crate::gpu::{self, Architecture, header};
 use crate::job::Header;
-use crate::{Error, Job, Language, Optimization, ir, tool};
+use crate::{Error, Job, Language, Optimization, import, ir, tool};
 
 pub(crate) const TRIPLE: &str = "spirv-unknown-vulkan";
 
@@ -60,8 +60,10 @@ fn compile_c(job: &Job) -> Result<Vec<u8>, Error> {
     let mut slangc = slangc(job)?;
     let (module, marked) = clang::build_with(job, &CLANG, |clang| inlined_module(job, clang))?;
     let (slang, mut manifest) = program::translate(&module).map_err(|cause| refused(job, cause))?;
+    let bounds = import::launch_bounds(&module);
     for kernel in &mut manifest.kernels {
-        kernel.max_group_size = marks::of(&marked, &kernel.name).and_then(|marks| marks.max_items);
+        let marked = marks::of(&marked, &kernel.name).and_then(|marks| marks.max_items);
+        kernel.max_group_size = marked.or_else(|| bounds.get(kernel.name.as_str()).copied());
     }
     slangc.args(["-fp-mode", "precise", "-capability", "vk_mem_model"]);
     slangc.arg(format!("-DOFFLOAD_DYNAMIC_SHARED_ID={DYNAMIC_SHARED_ID}"));

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 
 use crate::cpu::outline;
 use crate::front::symbols::{self, Symbol};
+use crate::import;
 use crate::import::text::{self, Head};
 use crate::ir::{Module, Result, Types};
 
@@ -15,9 +16,13 @@ pub fn fit(module: &str, number: usize) -> Result<String> {
     let module = with_plain_shared_names(module, number);
     let types: String = module.split_inclusive('\n').filter(|it| it.starts_with('%')).collect();
     let (mut fitted, mut kernels) = (String::new(), String::new());
+    let bounds = import::launch_bounds(&module);
     for line in module.lines() {
         fitted += &match (Head::parse(line), Symbol::parse(line)) {
-            (Some(head), _) if head.symbol.is_defined => fit_function(head, &types, &mut kernels)?,
+            (Some(head), _) if head.symbol.is_defined => {
+                let most_items = bounds.get(head.symbol.name).copied();
+                fit_function(head, most_items, &types, &mut kernels)?
+            }
             (Some(_), _) => text::replace(line, " spir_kernel ", " "),
             (None, Some(variable)) if variable.has(SHARED) => thread_local(line),
             _ => line.into(),
@@ -48,21 +53,27 @@ fn thread_local(line: &str) -> String {
 }
 
 /// Gives a definition's new first line. A kernel becomes a private body, and adds to `kernels`.
-fn fit_function(mut head: Head, types: &str, kernels: &mut String) -> Result<String> {
+fn fit_function(
+    mut head: Head,
+    most_items: Option<u32>,
+    types: &str,
+    kernels: &mut String,
+) -> Result<String> {
     // Work-items may have small stacks, whose guard pages must not be stepped over.
     head.add_attributes(r#"uwtable "probe-stack"="inline-asm""#);
     if !head.is_kernel() {
         return Ok(head.print());
     }
     let name = head.symbol.name;
-    *kernels += &entry(&head, types).map_err(|cause| format!("kernel '{name}' {cause}"))?;
+    *kernels +=
+        &entry(&head, most_items, types).map_err(|cause| format!("kernel '{name}' {cause}"))?;
     head.before = vec!["define", "internal", "void"];
     head.after.retain(|word| !word.starts_with("comdat"));
     Ok(head.print().replacen('@', "@__offload_body.", 1))
 }
 
 /// What entry.h has around a kernel in C.
-fn entry(kernel: &Head, types: &str) -> Result<String> {
+fn entry(kernel: &Head, most_items: Option<u32>, types: &str) -> Result<String> {
     let name = kernel.symbol.name;
     // The body may hold more than the reader of IR knows.
     let empty = format!("{types}{}\n  ret void\n}}\n", kernel.print());
@@ -84,8 +95,10 @@ fn entry(kernel: &Head, types: &str) -> Result<String> {
             }
         });
     }
-    // The definition's number matters only to gcc's builds, and there is no launch bound.
-    let words = [0, 0, alignment, layouts.len() as u64].into_iter().chain(places);
+    // The definition's number matters only to gcc's builds.
+    let words = [0, most_items.map_or(0, u64::from), alignment, layouts.len() as u64]
+        .into_iter()
+        .chain(places);
     let words: Vec<_> = words.map(|word| format!("i64 {word}")).collect();
     let array = format!("[{} x i64]", words.len());
     let (described, link) = (outline::VARIABLE, outline::LINK);

@@ -1,0 +1,293 @@
+//! Runs the steps of one command line.
+
+use std::ffi::{OsStr, OsString};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fmt, fs, io};
+
+use offload_device_bins::hip::{DeviceCode, Purpose, Relocatable, Toolchain};
+use tempfile::TempDir;
+
+use super::installation::Installation;
+use super::invocation::{Goal, Invocation, Source, Word};
+use super::options::Use;
+use crate::{Result, cc, tell};
+
+/// The library is given only the image's address, and finds its end by these.
+const END_OF_IMAGE: [u8; 8] = [0; 8];
+
+/// clang has failed, and has said why.
+#[derive(Debug)]
+pub struct Reported;
+
+impl fmt::Display for Reported {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("clang failed")
+    }
+}
+
+impl std::error::Error for Reported {}
+
+pub struct Build<'a> {
+    invocation: &'a Invocation,
+    installation: &'a Installation,
+    toolchain: &'a Toolchain,
+    scratch: TempDir,
+}
+
+impl<'a> Build<'a> {
+    pub fn new(
+        invocation: &'a Invocation,
+        installation: &'a Installation,
+        toolchain: &'a Toolchain,
+    ) -> Result<Self> {
+        let scratch = tempfile::Builder::new().prefix("offload-hipcc-").tempdir();
+        let scratch =
+            scratch.map_err(|cause| format!("cannot create a temporary directory: {cause}"))?;
+        Ok(Self { invocation, installation, toolchain, scratch })
+    }
+
+    pub fn run(&self) -> Result {
+        let Invocation { goal, output, words, .. } = self.invocation;
+        let sources: Vec<_> = self.invocation.sources().collect();
+        if let Some(output) = output
+            .as_ref()
+            .filter(|it| sources.iter().any(|source| cc::is_same_file(&source.path, it)))
+        {
+            return Err(format!("the output '{}' is the source itself", output.display()).into());
+        }
+        if words.iter().all(|word| matches!(word, Word::Option(Use::Everywhere | Use::Host, _))) {
+            // A question such as --version, or clang's complaint of no input.
+            return finish(self.toolchain.clang().args(self.flags(&[Use::Everywhere, Use::Host])));
+        }
+        match goal {
+            Goal::Program => self.link(&sources),
+            _ if sources.is_empty() => Err("no source was given".into()),
+            Goal::Image => self.make_module(&sources),
+            _ if output.is_some() && sources.len() > 1 => {
+                Err("-o names one file, but each source makes its own".into())
+            }
+            _ => sources.iter().try_for_each(|source| self.compile(source, output.as_deref())),
+        }
+    }
+
+    fn flags(&self, uses: &[Use]) -> Vec<OsString> {
+        self.invocation.options(uses).flatten().cloned().collect()
+    }
+
+    /// Makes an object, or what else the goal is.
+    fn compile(&self, source: &Source, output: Option<&Path>) -> Result {
+        let (mut command, path) = match source.is_hip() {
+            true => {
+                let path = self.readable_again(source)?;
+                (self.with_device_code(&path)?, path)
+            }
+            false => (self.toolchain.clang(), source.path.clone()),
+        };
+        // One command may have sources in both C and C++.
+        let suits = |option: &&[OsString]| {
+            let standard =
+                option[0].to_str().and_then(|it| it.trim_start_matches('-').strip_prefix("std="));
+            standard.is_none_or(|it| it.contains("++") == source.is_cxx())
+        };
+        command
+            .args(self.invocation.options(&[Use::Everywhere, Use::Host]).filter(suits).flatten());
+        command.args(match self.invocation.goal {
+            Goal::Program | Goal::Object => Some("-c"),
+            Goal::Assembly => Some("-S"),
+            Goal::Image | Goal::HostOnly => None,
+        });
+        command.args(output.into_iter().flat_map(|output| [Path::new("-o"), output]));
+        command.args(self.names_of_rule());
+        finish(command.arg("-x").arg(&source.language).arg(path))
+    }
+
+    /// clang would name a rule of dependencies after the temporary object.
+    fn names_of_rule(&self) -> Vec<OsString> {
+        let has = |starts: &[&str]| {
+            self.invocation
+                .has_option(|option| starts.iter().any(|it| option.starts_with(it.as_bytes())))
+        };
+        let mut flags = Vec::new();
+        if self.invocation.goal == Goal::Program && has(&["-MD", "-MMD"]) {
+            if !has(&["-MF"]) {
+                flags.extend(["-MF".into(), self.program().with_extension("d").into()]);
+            }
+            if !has(&["-MT", "-MQ"]) {
+                flags.extend(["-MQ".into(), self.program().into()]);
+            }
+        }
+        flags
+    }
+
+    /// Builds a source's device code, and gives the command that embeds it in the host's.
+    fn with_device_code(&self, source: &Path) -> Result<Command> {
+        let mut command = self.toolchain.clang_for_host();
+        if self.invocation.goal == Goal::HostOnly {
+            return Ok(command);
+        }
+        let is_relocatable = self.invocation.is_relocatable;
+        let code = self.translate(source, Purpose { is_relocatable, is_module: false })?;
+        let file = self.scratch.path().join("device-code");
+        command.arg(self.identity(source));
+        if is_relocatable {
+            fs::write(&file, code.to_bytes())?;
+            let embed = OsString::from_iter(["-fembed-offload-object=".as_ref(), file.as_os_str()]);
+            command.args(["-fgpu-rdc", "-Xclang"]).arg(embed);
+        } else {
+            fs::write(
+                &file,
+                if code.is_empty() { END_OF_IMAGE.into() } else { self.image(&[code])? },
+            )?;
+            command.args(["-Xclang", "-fcuda-include-gpubinary", "-Xclang"]).arg(file);
+        }
+        Ok(command)
+    }
+
+    fn translate(&self, source: &Path, purpose: Purpose) -> Result<DeviceCode> {
+        let is_of_c = |option: &OsString| {
+            option.to_str().is_some_and(|it| it.starts_with("-std=") && !it.contains("++"))
+        };
+        let mut flags = self.flags(&[Use::Everywhere]);
+        flags.retain(|option| !is_of_c(option));
+        flags.push(self.identity(source).into());
+        Ok(self.toolchain.translate(source, &flags, purpose)?)
+    }
+
+    /// What sets a source's static names apart from those of others, alike in all its passes.
+    fn identity(&self, source: &Path) -> String {
+        let mut hasher = DefaultHasher::new();
+        let name = source.canonicalize().ok().filter(|it| !it.starts_with(self.scratch.path()));
+        (name, &self.invocation.output, self.flags(&[Use::Everywhere])).hash(&mut hasher);
+        format!("-cuid={:x}", hasher.finish())
+    }
+
+    fn image(&self, sources: &[DeviceCode]) -> Result<Vec<u8>> {
+        let image = self.toolchain.link(sources, &self.invocation.device)?;
+        if self.invocation.has_option(|option| option == b"-v") {
+            image.remarks.iter().for_each(tell);
+        }
+        image.diagnostics.iter().for_each(tell);
+        Ok([&image.bytes[..], &END_OF_IMAGE].concat())
+    }
+
+    /// Each pass reads the source, which the standard input or a pipe would give only to the first.
+    fn readable_again(&self, source: &Source) -> Result<PathBuf> {
+        let path = &source.path;
+        let unreadable = |cause| format!("cannot read '{}': {cause}", path.display());
+        let text = if path == Path::new("-") {
+            cc::read_standard_input()?
+        } else if fs::metadata(path).map_err(unreadable)?.is_file() {
+            return Ok(path.clone());
+        } else {
+            fs::read(path).map_err(unreadable)?
+        };
+        let copy = self.scratch.path().join("stdin.hip");
+        fs::write(&copy, text)?;
+        Ok(copy)
+    }
+
+    fn make_module(&self, sources: &[&Source]) -> Result {
+        let purpose = Purpose { is_relocatable: sources.len() > 1, is_module: true };
+        let translate = |source: &&Source| match source.is_hip() {
+            true => self.translate(&self.readable_again(source)?, purpose),
+            false => Err(format!("'{}' is no HIP source", source.path.display()).into()),
+        };
+        let image = self.image(&sources.iter().map(translate).collect::<Result<Vec<_>>>()?)?;
+        let default =
+            Path::new(sources[0].path.file_name().unwrap_or_default()).with_extension("co");
+        cc::write(self.invocation.output.as_ref().unwrap_or(&default), &image, &mut io::stdout())
+    }
+
+    fn program(&self) -> &Path {
+        self.invocation.output.as_deref().unwrap_or("a.out".as_ref())
+    }
+
+    fn link(&self, sources: &[&Source]) -> Result {
+        let mut objects = Vec::new();
+        for (number, source) in sources.iter().enumerate() {
+            // The linker's messages name the object.
+            let stem = source.path.file_stem().unwrap_or_default().display();
+            objects.push(self.scratch.path().join(format!("{stem}-{number}.o")));
+            self.compile(source, Some(&objects[number]))?;
+        }
+
+        let mut command = self.toolchain.clang();
+        command.arg("-Qunused-arguments");
+        let (mut objects, mut files) = (objects.into_iter(), Vec::new());
+        for word in &self.invocation.words {
+            let file = match word {
+                Word::Option(_, parts) => {
+                    command.args(parts);
+                    continue;
+                }
+                Word::Source(_) => objects.next().expect("each source has an object"),
+                Word::Linked(path) => path.clone(),
+            };
+            command.arg(&file);
+            files.push(file);
+        }
+        if !self.invocation.has_option(|option| option == b"-r") {
+            command.args(self.link_device_code(files.into_iter().chain(self.archives()))?);
+            let library = &self.installation.library;
+            command
+                .arg("-Wl,--push-state,--as-needed,-Bdynamic")
+                .arg(library)
+                .arg("-Wl,--pop-state");
+            command.args(["-Xlinker", "-rpath", "-Xlinker"]).args(library.parent());
+        }
+        finish(command.arg("-o").arg(self.program()))
+    }
+
+    /// The static libraries that `-l` names in the folders of `-L`.
+    fn archives(&self) -> Vec<PathBuf> {
+        let values = |option: &'static [u8]| {
+            self.invocation.options(&[Use::Linker]).filter_map(move |parts| {
+                let joined = OsStr::from_bytes(parts[0].as_bytes().strip_prefix(option)?);
+                Some(parts.get(1).map_or(joined, OsString::as_os_str))
+            })
+        };
+        let find = |name: &OsStr| {
+            let named = |end: &str| OsString::from_iter(["lib".as_ref(), name, end.as_ref()]);
+            let files = values(b"-L")
+                .flat_map(|folder| [".so", ".a"].map(|end| Path::new(folder).join(named(end))));
+            files.into_iter().find(|file| file.is_file())
+        };
+        values(b"-l").filter_map(find).collect()
+    }
+
+    /// Gives an object with the image of all that was built with `-fgpu-rdc`, if anything was.
+    fn link_device_code(&self, files: impl Iterator<Item = PathBuf>) -> Result<Option<PathBuf>> {
+        let (mut found, mut seen) = (Relocatable::default(), Vec::<PathBuf>::new());
+        for file in files.filter(|file| file.extension().is_none_or(|it| it != "so")) {
+            // An archive may be named twice, and the linker reports a file that is missing.
+            if !seen.iter().any(|earlier| cc::is_same_file(earlier, &file)) && file.is_file() {
+                found.add(&file, &fs::read(&file).unwrap_or_default())?;
+                seen.push(file);
+            }
+        }
+        if found.sources.iter().all(DeviceCode::is_empty) {
+            return Ok(None);
+        }
+        let folder = self.scratch.path();
+        fs::write(folder.join("image"), self.image(&found.sources)?)?;
+        fs::write(folder.join("image.s"), found.definitions("image"))?;
+        finish(
+            self.toolchain.clang().current_dir(folder).args(["-c", "image.s", "-o", "image.o"]),
+        )?;
+        Ok(Some(folder.join("image.o")))
+    }
+}
+
+/// Runs clang with the user's streams.
+fn finish(command: &mut Command) -> Result {
+    let clang = command.get_program().display().to_string();
+    let status = command.status().map_err(|cause| format!("cannot run '{clang}': {cause}"))?;
+    match status.code() {
+        Some(0) => Ok(()),
+        Some(_) => Err(Reported.into()),
+        None => Err(format!("'{clang}' ended with {status}").into()),
+    }
+}
