@@ -1,6 +1,6 @@
 //! Loaded images, and their globals.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, CString, c_void};
 use std::ops::Range;
 
 use offload_abi::{Errc, ProgramHandle, SymbolHandle, SymbolInfo, SymbolKind};
@@ -29,6 +29,18 @@ impl Program {
 
     pub fn kernel(&self, name: &CStr) -> Result<Kernel> {
         get!(olGetSymbol(self.0, name.as_ptr(), SymbolKind::KERNEL)).map(Kernel)
+    }
+
+    pub fn global_names(&self) -> Result<Vec<CString>> {
+        unsafe extern "C" fn collect(symbol: SymbolHandle, list: *mut c_void) -> bool {
+            // SAFETY: the pointer is the one that is passed below.
+            unsafe { (*list.cast::<Vec<SymbolHandle>>()).push(symbol) };
+            true
+        }
+        let (mut symbols, kind) = (Vec::<SymbolHandle>::new(), SymbolKind::GLOBAL_VARIABLE);
+        call!(olIterateSymbols(self.0, kind, Some(collect), (&raw mut symbols).cast()))?;
+        let name = |symbol| query!(olGetSymbolInfo, olGetSymbolInfoSize, symbol, SymbolInfo::NAME);
+        symbols.into_iter().map(name).collect()
     }
 
     /// Where a variable is on the device, if the program has it.
