@@ -8,7 +8,7 @@ use std::ffi::{CStr, CString};
 use std::ops::Range;
 use std::sync::Arc;
 
-use offload_client::{self as ol, Allocation};
+use offload_client::{self as ol, Allocation, Rows};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -60,21 +60,48 @@ impl Module {
             return Ok(program);
         }
         let ol = device.ol.load(&self.image)?;
-        for (name, managed) in self.managed.lock().clone() {
-            // The compiler drops one that no kernel uses.
-            if let Some(pointer) = ol.global(&name)? {
-                device.ol.immediate().write(pointer.start, &managed.range.start)?;
-            }
-        }
+        self.point_at_managed(device, &ol)?;
         Ok(device.programs.get_or_insert(self.handle, Program { ol, variables: Mutex::default() }))
     }
 
-    /// The same for an image that is known to be sound, though perhaps for other devices.
+    fn point_at_managed(&self, device: &Device, program: &ol::Program) -> Result {
+        let variables = self.managed.lock().clone();
+        for (name, managed) in variables {
+            // The compiler drops one that no kernel uses.
+            if let Some(pointer) = program.global(&name)? {
+                device.ol.immediate().write(pointer.start, &managed.range.start)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// No host code registers the managed variables of a module, so its image has their values.
+    pub fn create_managed(&self, device: &Device) -> Result {
+        let program = &self.on(device)?.ol;
+        for holder in program.global_names()? {
+            let Some(name) = holder.to_bytes().strip_suffix(b"__hip_managed") else { continue };
+            let value = program.global(&holder)?.ok_or(Error(hipErrorNotFound))?;
+            let mut initial = vec![0_u8; value.len()];
+            let to = Rows::one(ol::Device::host()?, initial.as_mut_ptr() as Address);
+            // SAFETY: the copy has finished when the call returns.
+            unsafe {
+                device.ol.immediate().copy(to, Rows::one(device.ol, value.start), value.len(), 1)
+            }?;
+            let name = CString::new(name).expect("it had no NUL");
+            self.managed.lock().push((name, Arc::new(Managed::new(&initial, 1)?)));
+        }
+        self.point_at_managed(device, program)
+    }
+
+    /// The same as `on`, for an image that is known to be sound, though perhaps for other devices.
     pub fn built_for(&self, device: &Device) -> Result<Arc<Program>> {
         self.on(device).recode(hipErrorInvalidImage, hipErrorNoBinaryForGpu)
     }
 
     pub fn variable(&self, device: &'static Device, name: &CStr) -> Result<Range<Address>> {
+        if let Some((_, managed)) = self.managed.lock().iter().find(|it| *it.0 == *name) {
+            return Ok(managed.range.clone());
+        }
         let program = self.built_for(device)?;
         if let Some(known) = program.variables.lock().get(name) {
             return Ok(known.clone());

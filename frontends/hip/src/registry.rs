@@ -125,8 +125,5 @@ pub fn add_managed(
 /// Where a device has the variable that the host knows at an address.
 pub fn variable(device: &'static Device, shadow: Address) -> Result<Range<Address>> {
     let symbol = VARIABLES.get(shadow).ok_or(Error(hipErrorInvalidSymbol))?;
-    if let Some(managed) = &symbol.managed {
-        return Ok(managed.range.clone());
-    }
     symbol.module.variable(device, &symbol.name).recode(hipErrorNotFound, hipErrorInvalidSymbol)
 }

@@ -11,10 +11,8 @@
 
 #include <hip/hip_common.h>
 #include <hip/hip_version.h>
-#if __has_include(<hip/host_defines.h>)
 #include <hip/hip_vector_types.h>
 #include <hip/host_defines.h>
-#endif
 
 #ifdef __cplusplus
 #define __HIP_DEFAULT(value) = value

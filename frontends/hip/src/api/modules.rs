@@ -13,7 +13,7 @@ use crate::{handles, image, registry};
 fn load(image: Vec<u8>) -> Result<hipModule_t> {
     let device = Device::current()?;
     let module = Module::create(image.into());
-    module.on(device).map(|_| module.handle).inspect_err(|_| module.unload())
+    module.create_managed(device).map(|()| module.handle).inspect_err(|_| module.unload())
 }
 
 pub fn hipModuleLoad(module: Ptr<hipModule_t>, path: Text) -> Result {

@@ -53,6 +53,24 @@ typedef struct hipIpcEventHandle_st {
   char reserved[64];
 } hipIpcEventHandle_t;
 
+typedef void *hipExternalSemaphore_t;
+
+typedef struct hipExternalFence {
+  unsigned long long value;
+} hipExternalFence;
+
+typedef struct hipExternalSemaphoreValues {
+  hipExternalFence fence;
+} hipExternalSemaphoreValues;
+
+typedef struct hipExternalSemaphoreParams {
+  hipExternalSemaphoreValues params;
+  unsigned flags;
+} hipExternalSemaphoreParams;
+
+typedef hipExternalSemaphoreParams hipExternalSemaphoreWaitParams;
+typedef hipExternalSemaphoreParams hipExternalSemaphoreSignalParams;
+
 typedef struct hipLaunchParams_t {
   void *func;
   dim3 gridDim, blockDim;
@@ -88,8 +106,16 @@ hipError_t hipMemcpy2DToArray(hipArray_t dst, size_t x, size_t y, const void *sr
     size_t height, hipMemcpyKind kind);
 hipError_t hipMemcpy2DFromArray(void *dst, size_t pitch, hipArray_const_t src, size_t x, size_t y, size_t width,
     size_t height, hipMemcpyKind kind);
+hipError_t hipMemcpy2DToArrayAsync(hipArray_t dst, size_t x, size_t y, const void *src, size_t pitch, size_t width,
+    size_t height, hipMemcpyKind kind, hipStream_t stream __HIP_DEFAULT(0));
+hipError_t hipMemcpy2DFromArrayAsync(void *dst, size_t pitch, hipArray_const_t src, size_t x, size_t y, size_t width,
+    size_t height, hipMemcpyKind kind, hipStream_t stream __HIP_DEFAULT(0));
 
-// ## Sharing between processes
+// ## Sharing with other processes and APIs
+hipError_t hipWaitExternalSemaphoresAsync(const hipExternalSemaphore_t *semaphores,
+    const hipExternalSemaphoreWaitParams *waits, unsigned count, hipStream_t stream);
+hipError_t hipSignalExternalSemaphoresAsync(const hipExternalSemaphore_t *semaphores,
+    const hipExternalSemaphoreSignalParams *signals, unsigned count, hipStream_t stream);
 hipError_t hipIpcGetMemHandle(hipIpcMemHandle_t *handle, void *pointer);
 hipError_t hipIpcOpenMemHandle(void **pointer, hipIpcMemHandle_t handle, unsigned flags);
 hipError_t hipIpcCloseMemHandle(void *pointer);

@@ -1,0 +1,1 @@
+// Graphs by stream capture.
