@@ -68,6 +68,8 @@ pub struct Handle {
     pub doc: String,
     /// The error code for a handle that is not a live one of this type.
     pub stale: Option<String>,
+    #[serde(default, skip_serializing)]
+    pub revisions: Revisions,
 }
 
 impl Handle {

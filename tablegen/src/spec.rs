@@ -11,13 +11,14 @@ use crate::model::{
 const REVISIONS: &str = include_str!("../tables/revisions.toml");
 
 /// In the order of the header and the manual: a type comes before its users.
-const CHAPTERS: [&str; 6] = [
+const CHAPTERS: [&str; 7] = [
     include_str!("../tables/common.toml"),
     include_str!("../tables/device.toml"),
     include_str!("../tables/queue.toml"),
     include_str!("../tables/memory.toml"),
     include_str!("../tables/program.toml"),
     include_str!("../tables/kernel.toml"),
+    include_str!("../tables/graph.toml"),
 ];
 
 /// All tables, for all revisions.
@@ -60,6 +61,7 @@ impl Spec {
         let mut chapters = self.chapters.clone();
         for chapter in &mut chapters {
             chapter.constants.retain(|item| item.revisions.include(&revision));
+            chapter.handles.retain(|item| item.revisions.include(&revision));
             chapter.enums.retain(|item| item.revisions.include(&revision));
             chapter.flags.retain(|item| item.revisions.include(&revision));
             chapter.structs.retain(|item| item.revisions.include(&revision));

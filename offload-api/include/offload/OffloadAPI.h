@@ -491,11 +491,23 @@ typedef enum ol_queue_info_t {
   /// [bool] Whether all its work has finished.
   OL_QUEUE_INFO_EMPTY = 1,
   /// [void *] The driver's stream, such as a CUstream, until the queue is destroyed. Work that
-  /// others add to it counts as the queue's. UNSUPPORTED where there is none.
+  /// others add to it counts as the queue's. UNSUPPORTED where there is none. Asking for it ends
+  /// batching.
   OL_QUEUE_INFO_NATIVE_HANDLE = 0x1000,
+  /// [bool] Whether it has begun or joined the recording of a graph.
+  OL_QUEUE_INFO_IS_RECORDING = 0x1001,
   OL_QUEUE_INFO_LAST = 2,
   OL_QUEUE_INFO_FORCE_UINT32 = 0x7fffffff
 } ol_queue_info_t;
+
+/// The options of a queue.
+typedef enum ol_queue_flag_t {
+  /// Launches gather for some microseconds while the device is busy, and reach the driver together.
+  /// A wait that bypasses this API, such as cuCtxSynchronize, may miss them.
+  OL_QUEUE_FLAG_BATCH = 1,
+  OL_QUEUE_FLAG_LAST = 2,
+  OL_QUEUE_FLAG_FORCE_UINT32 = 0x7fffffff
+} ol_queue_flag_t;
 
 /// What can be asked of an event.
 typedef enum ol_event_info_t {
@@ -517,6 +529,9 @@ typedef enum ol_event_flags_t {
   OL_EVENT_FLAGS_FORCE_UINT32 = 0x7fffffff
 } ol_event_flags_t;
 
+/// A set of ol_queue_flag_t.
+typedef uint32_t ol_queue_flags_t;
+
 /// Work for the host in a queue.
 typedef void (*ol_host_function_cb_t)(void *UserData);
 
@@ -532,6 +547,25 @@ OL_APIEXPORT ol_result_t OL_APICALL olCreateQueue(
     ol_queue_handle_t *Queue);
 OL_APIEXPORT ol_result_t OL_APICALL olCreateQueueWithCodeLoc(
     ol_device_handle_t Device,
+    ol_queue_handle_t *Queue,
+    ol_code_location_t *CodeLocation);
+
+/// Creates a queue with options.
+/// @param Device The device that runs its work.
+/// @param Flags The options.
+/// @param[out] Queue The queue.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Device is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Queue is null.
+/// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
+/// @retval OL_ERRC_UNSUPPORTED The device is Host.
+/// @retval OL_ERRC_INVALID_ENUMERATION A flag is unknown.
+OL_APIEXPORT ol_result_t OL_APICALL olCreateQueueWithFlags(
+    ol_device_handle_t Device,
+    ol_queue_flags_t Flags,
+    ol_queue_handle_t *Queue);
+OL_APIEXPORT ol_result_t OL_APICALL olCreateQueueWithFlagsWithCodeLoc(
+    ol_device_handle_t Device,
+    ol_queue_flags_t Flags,
     ol_queue_handle_t *Queue,
     ol_code_location_t *CodeLocation);
 
@@ -902,6 +936,47 @@ OL_APIEXPORT ol_result_t OL_APICALL olMemAllocPitchWithCodeLoc(
 /// @retval OL_ERRC_INVALID_ARGUMENT The address is not the start of a live allocation.
 OL_APIEXPORT ol_result_t OL_APICALL olMemFree(void *Address);
 OL_APIEXPORT ol_result_t OL_APICALL olMemFreeWithCodeLoc(
+    void *Address,
+    ol_code_location_t *CodeLocation);
+
+/// Allocates like olMemAlloc, for use in a queue's order.
+/// It may be memory that the queue's earlier work is still using. The queue's later work may use it
+/// at once; the host and other queues only after that earlier work has finished.
+/// @param Queue The queue, on whose device it is allocated.
+/// @param Type Where it lives.
+/// @param Size Bytes.
+/// @param[out] AllocationOut The address.
+/// @retval OL_ERRC_INVALID_SIZE Size is 0.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Queue is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER AllocationOut is null.
+/// @retval OL_ERRC_INVALID_QUEUE Queue is no live queue.
+/// @retval OL_ERRC_INVALID_ENUMERATION Type is unknown.
+/// @retval OL_ERRC_OUT_OF_RESOURCES There is no room.
+OL_APIEXPORT ol_result_t OL_APICALL olMemAllocAsync(
+    ol_queue_handle_t Queue,
+    ol_alloc_type_t Type,
+    size_t Size,
+    void **AllocationOut);
+OL_APIEXPORT ol_result_t OL_APICALL olMemAllocAsyncWithCodeLoc(
+    ol_queue_handle_t Queue,
+    ol_alloc_type_t Type,
+    size_t Size,
+    void **AllocationOut,
+    ol_code_location_t *CodeLocation);
+
+/// Frees an allocation behind a queue's work so far, so that olMemAllocAsync on that queue can
+/// reuse it at once.
+/// All other use of the memory must come before this point in the queue, for example through an
+/// event. On a recording queue, the graph keeps the memory.
+/// @param Queue The queue.
+/// @param Address The address that any allocation returned.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Queue is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Address is null.
+/// @retval OL_ERRC_INVALID_QUEUE Queue is no live queue.
+/// @retval OL_ERRC_INVALID_ARGUMENT The address is not the start of a live allocation.
+OL_APIEXPORT ol_result_t OL_APICALL olMemFreeAsync(ol_queue_handle_t Queue, void *Address);
+OL_APIEXPORT ol_result_t OL_APICALL olMemFreeAsyncWithCodeLoc(
+    ol_queue_handle_t Queue,
     void *Address,
     ol_code_location_t *CodeLocation);
 
@@ -1553,6 +1628,85 @@ OL_APIEXPORT ol_result_t OL_APICALL olGetKernelMaxCooperativeGroupCountWithCodeL
     uint32_t *MaxGroupCount,
     ol_code_location_t *CodeLocation);
 
+// ---- Graphs ----
+
+/// Recorded work of one device, which can be launched any number of times.
+typedef struct ol_graph_impl_t *ol_graph_handle_t;
+
+/// Makes a queue record its work instead of running it, until olEndGraph.
+/// Launches, copies, fills, host functions, untimed events and waits are checked and recorded.
+/// Another queue of the device joins the recording by waiting for an event that was created in it.
+/// A call that cannot be recorded, such as a sync, gives UNSUPPORTED, and the recording goes on.
+/// @param Queue The queue. Its earlier work still runs.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Queue is null.
+/// @retval OL_ERRC_INVALID_QUEUE Queue is no live queue.
+/// @retval OL_ERRC_UNSUPPORTED The queue is recording already.
+OL_APIEXPORT ol_result_t OL_APICALL olBeginGraph(ol_queue_handle_t Queue);
+OL_APIEXPORT ol_result_t OL_APICALL olBeginGraphWithCodeLoc(
+    ol_queue_handle_t Queue,
+    ol_code_location_t *CodeLocation);
+
+/// Ends a recording, on the queues that joined it too, and gives its graph.
+/// The graph keeps its programs alive, and the allocations that its copies, fills and kernel
+/// arguments point into.
+/// @param Queue The queue that olBeginGraph was given.
+/// @param[out] Graph The graph.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Queue is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Graph is null.
+/// @retval OL_ERRC_INVALID_QUEUE Queue is no live queue.
+/// @retval OL_ERRC_INVALID_ARGUMENT The queue has begun no recording.
+OL_APIEXPORT ol_result_t OL_APICALL olEndGraph(ol_queue_handle_t Queue, ol_graph_handle_t *Graph);
+OL_APIEXPORT ol_result_t OL_APICALL olEndGraphWithCodeLoc(
+    ol_queue_handle_t Queue,
+    ol_graph_handle_t *Graph,
+    ol_code_location_t *CodeLocation);
+
+/// Enqueues all the work of a graph. On a recording queue, it records that work.
+/// @param Queue Any queue of the graph's device.
+/// @param Graph The graph.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Queue is null.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Graph is null.
+/// @retval OL_ERRC_INVALID_QUEUE Queue is no live queue.
+/// @retval OL_ERRC_INVALID_ARGUMENT Graph is no live graph.
+/// @retval OL_ERRC_INVALID_DEVICE The queue belongs to another device.
+/// @retval OL_ERRC_INVALID_ARGUMENT The graph names memory that has been unregistered, or a program
+/// whose destructors have run.
+OL_APIEXPORT ol_result_t OL_APICALL olLaunchGraph(ol_queue_handle_t Queue, ol_graph_handle_t Graph);
+OL_APIEXPORT ol_result_t OL_APICALL olLaunchGraphWithCodeLoc(
+    ol_queue_handle_t Queue,
+    ol_graph_handle_t Graph,
+    ol_code_location_t *CodeLocation);
+
+/// Gives a graph the work of a new recording of the same shape, and keeps what the driver has
+/// prepared for it.
+/// Kernels, arguments, sizes and addresses may all differ. Launches of the graph that are enqueued
+/// already run as they were.
+/// @param Graph The graph to change.
+/// @param Source The new recording, which stays as it is and may be destroyed afterwards.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Graph is null.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Source is null.
+/// @retval OL_ERRC_INVALID_ARGUMENT Graph is no live graph.
+/// @retval OL_ERRC_INVALID_ARGUMENT Source is no live graph.
+/// @retval OL_ERRC_INVALID_DEVICE The two belong to different devices.
+/// @retval OL_ERRC_INVALID_ARGUMENT They differ in the number, kinds or order of their commands.
+/// The graph is unchanged.
+OL_APIEXPORT ol_result_t OL_APICALL olUpdateGraph(
+    ol_graph_handle_t Graph,
+    ol_graph_handle_t Source);
+OL_APIEXPORT ol_result_t OL_APICALL olUpdateGraphWithCodeLoc(
+    ol_graph_handle_t Graph,
+    ol_graph_handle_t Source,
+    ol_code_location_t *CodeLocation);
+
+/// Destroys a graph without waiting. Launches of it that are enqueued still run.
+/// @param Graph The graph.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Graph is null.
+/// @retval OL_ERRC_INVALID_ARGUMENT Graph is no live graph.
+OL_APIEXPORT ol_result_t OL_APICALL olDestroyGraph(ol_graph_handle_t Graph);
+OL_APIEXPORT ol_result_t OL_APICALL olDestroyGraphWithCodeLoc(
+    ol_graph_handle_t Graph,
+    ol_code_location_t *CodeLocation);
+
 // ---- A pointer to each parameter of a call, for tracing layers ----
 
 typedef struct ol_iterate_devices_params_t {
@@ -1596,6 +1750,12 @@ typedef struct ol_create_queue_params_t {
   ol_device_handle_t *pDevice;
   ol_queue_handle_t **pQueue;
 } ol_create_queue_params_t;
+
+typedef struct ol_create_queue_with_flags_params_t {
+  ol_device_handle_t *pDevice;
+  ol_queue_flags_t *pFlags;
+  ol_queue_handle_t **pQueue;
+} ol_create_queue_with_flags_params_t;
 
 typedef struct ol_destroy_queue_params_t {
   ol_queue_handle_t *pQueue;
@@ -1700,6 +1860,18 @@ typedef struct ol_mem_alloc_pitch_params_t {
 typedef struct ol_mem_free_params_t {
   void **pAddress;
 } ol_mem_free_params_t;
+
+typedef struct ol_mem_alloc_async_params_t {
+  ol_queue_handle_t *pQueue;
+  ol_alloc_type_t *pType;
+  size_t *pSize;
+  void ***pAllocationOut;
+} ol_mem_alloc_async_params_t;
+
+typedef struct ol_mem_free_async_params_t {
+  ol_queue_handle_t *pQueue;
+  void **pAddress;
+} ol_mem_free_async_params_t;
 
 typedef struct ol_mem_trim_params_t {
   ol_device_handle_t *pDevice;
@@ -1856,6 +2028,29 @@ typedef struct ol_get_kernel_max_cooperative_group_count_params_t {
   const ol_kernel_launch_size_args_t **pLaunchSizeArgs;
   uint32_t **pMaxGroupCount;
 } ol_get_kernel_max_cooperative_group_count_params_t;
+
+typedef struct ol_begin_graph_params_t {
+  ol_queue_handle_t *pQueue;
+} ol_begin_graph_params_t;
+
+typedef struct ol_end_graph_params_t {
+  ol_queue_handle_t *pQueue;
+  ol_graph_handle_t **pGraph;
+} ol_end_graph_params_t;
+
+typedef struct ol_launch_graph_params_t {
+  ol_queue_handle_t *pQueue;
+  ol_graph_handle_t *pGraph;
+} ol_launch_graph_params_t;
+
+typedef struct ol_update_graph_params_t {
+  ol_graph_handle_t *pGraph;
+  ol_graph_handle_t *pSource;
+} ol_update_graph_params_t;
+
+typedef struct ol_destroy_graph_params_t {
+  ol_graph_handle_t *pGraph;
+} ol_destroy_graph_params_t;
 
 #ifdef __cplusplus
 }

@@ -77,7 +77,7 @@ impl Queue {
     /// # Ok::<(), offload::Error>(())
     /// ```
     pub fn host_function(&self, function: impl FnOnce() + Send + 'static) -> Result<()> {
-        call(|| runtime::launch_host_function(self.handle(), function))
+        call(|| runtime::launch_host_function_once(self.handle(), function))
     }
 
     pub(crate) fn handle(&self) -> QueueHandle {

@@ -7,7 +7,7 @@
 
 use std::ffi::c_int;
 use std::marker::PhantomData;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
@@ -34,6 +34,8 @@ pub struct Context {
     print_buffer: OnceLock<PrintBuffer>,
     making_print_buffer: Mutex<()>,
     pub was_idle_at_exit: AtomicBool,
+    /// How many modules have been unloaded.
+    pub unloads: AtomicU64,
 }
 
 /// While it lives, the context is the thread's current one.
@@ -63,6 +65,7 @@ impl Context {
             print_buffer: OnceLock::new(),
             making_print_buffer: Mutex::default(),
             was_idle_at_exit: false.into(),
+            unloads: 0.into(),
         };
         context.service_stream = context.create_stream()?;
         let context = Arc::new(context);
@@ -188,6 +191,21 @@ impl Context {
             cuda!(cuMemcpyAsync(to, from, size, self.service_stream))?;
             cuda!(cuStreamSynchronize(self.service_stream))
         }
+    }
+
+    /// Unlike `cuMemFree` it waits for no other stream. It fails where the driver has no memory pools.
+    ///
+    /// # Safety
+    /// The address is that of a live allocation that nothing uses.
+    pub unsafe fn free_now(&self, address: Address) -> Result<(), Failure> {
+        let _current = self.enter()?;
+        // SAFETY: the context is current, and the caller vouches for the address.
+        unsafe {
+            cuda!(cuMemFreeAsync(address, self.service_stream))?;
+            // This is when the driver gives the memory back.
+            let _ = cuda!(cuStreamSynchronize(self.service_stream));
+        }
+        Ok(())
     }
 
     fn reach(&self, peer: &Self) -> Result<(), Failure> {

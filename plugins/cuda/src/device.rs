@@ -2,7 +2,7 @@
 
 use std::ffi::{c_int, c_uint, c_void};
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use offload_plugin_sdk::{
     Address, Device, ForeignMemory, MemoryKind, Module, Result, Stream, error, signals,
@@ -10,30 +10,25 @@ use offload_plugin_sdk::{
 
 use crate::adapter::Hardware;
 use crate::context::Context;
-use crate::fill::FillKernel;
+use crate::helper::Helpers;
 use crate::module::CudaModule;
-use crate::pinned::Pinned;
+use crate::quiet::Fences;
 use crate::sanitizer;
 use crate::status::Status;
 use crate::stream::CudaStream;
 use crate::sys::{self, cuda, cuda_output, pointer_attribute};
 
 pub struct CudaDevice {
-    fill: Arc<FillKernel>,
-    /// Keeps a page of small pinned blocks mapped, which makes allocating another one cheap.
-    neighbour: OnceLock<Pinned>,
+    helpers: Arc<Helpers>,
+    fences: Fences,
     context: Arc<Context>,
 }
 
 impl CudaDevice {
     pub fn open(hardware: Hardware) -> Result<Self> {
         let context = Context::retain(hardware)?;
-        // Now, because loading waits for running work.
-        Ok(Self {
-            fill: Arc::new(FillKernel::load(&context)?),
-            neighbour: OnceLock::new(),
-            context,
-        })
+        let helpers = Arc::new(Helpers::load(&context)?);
+        Ok(Self { fences: Fences::new(&context, helpers.note.is_loaded())?, helpers, context })
     }
 
     /// Both sides may touch managed memory at any time. Where the driver's own does not allow that,
@@ -154,21 +149,25 @@ impl Device for CudaDevice {
     }
 
     fn create_stream(&self) -> Result<Box<dyn Stream>> {
-        Ok(Box::new(CudaStream::create(&self.context, &self.fill)?))
+        Ok(Box::new(CudaStream::create(&self.context, &self.helpers)?))
     }
 
-    /// Freeing memory is the one wait for the whole context that leaves other libraries' captures
-    /// valid. `cuCtxSynchronize` and `cuCtxRecordEvent` spoil them, in every mode.
     fn wait_for_all_streams(&self) -> Result<()> {
-        if self.neighbour.get().is_none() {
-            let neighbour = Pinned::allocate(&self.context, 1)?;
-            self.neighbour.get_or_init(|| neighbour);
-        }
-        let _current = self.context.enter()?;
-        // SAFETY: the context is current, and nothing uses the block.
-        Ok(unsafe {
-            cuda!(cuMemFreeHost(cuda_output!(cuMemHostAlloc(1, sys::PINNED_FOR_ALL_DEVICES))?))
-        }?)
+        self.fences.force()
+    }
+
+    fn await_quiet(&self) -> Result<bool> {
+        self.fences.await_quiet()
+    }
+
+    fn renew_quiet_waits(&self) {
+        // Whatever has failed here will fail the next call that needs it.
+        let _ = self.fences.restock();
+    }
+
+    unsafe fn free_at_once(&self, address: Address) -> bool {
+        // SAFETY: the caller's promise is the same.
+        !sanitizer::is_attached() && unsafe { self.context.free_now(address) }.is_ok()
     }
 
     fn native_context(&self) -> Option<usize> {

@@ -1,13 +1,11 @@
 //! Fills: the driver's memset where it applies, and the kernel in `fill.ptx` for all else.
 
-use std::sync::Arc;
+use offload_plugin_sdk::{Extent, Fill, Launch, Region, Result, Space};
 
-use offload_plugin_sdk::{Errc, Extent, Fill, Launch, Result, error};
-
-use crate::context::{Context, Current};
-use crate::kernel::launch_packed;
-use crate::module::CudaModule;
-use crate::sys::{RawFunction, RawStream, cuda};
+use crate::context::{Context, Current, attribute_of};
+use crate::helper::Helpers;
+use crate::kernel::{launch_node, with_packed};
+use crate::sys::{KernelNode, MemsetNode, RawStream, cuda, pointer_attribute};
 
 pub const MAX_PATTERN: usize = 512;
 
@@ -20,10 +18,10 @@ const GROUPS_PER_MULTIPROCESSOR: usize = 8;
 const MIN_BYTES_TO_SPLIT: usize = 1 << 20;
 const MIN_WIDTH_TO_SPLIT: usize = 256;
 
-pub struct FillKernel {
-    /// A driver without its compiler can still do all else.
-    loaded: Result<(CudaModule, RawFunction)>,
-    threads: usize,
+/// A part of a fill, in the driver's form.
+pub enum Step<'a> {
+    Set(MemsetNode),
+    Launch(&'a KernelNode),
 }
 
 /// The parameters in `fill.ptx`.
@@ -40,104 +38,91 @@ struct Arguments {
     pattern: [u8; MAX_PATTERN + UNITS[0]],
 }
 
-impl FillKernel {
-    pub fn load(context: &Arc<Context>) -> Result<Self> {
-        let loaded = CudaModule::load(context, include_bytes!("fill.ptx")).and_then(|module| {
-            let function = module.function(c"fill")?;
-            Ok((
-                module,
-                function.ok_or_else(|| error!(BACKEND_FAILURE, "the fill kernel is missing"))?,
-            ))
-        });
-        if let Err(error) = &loaded
-            && ![Errc::HOST_TOOL_NOT_FOUND, Errc::COMPILE_FAILURE].contains(&error.code())
-        {
-            return Err(error.clone());
-        }
-        let groups = context.hardware.multiprocessors as usize * GROUPS_PER_MULTIPROCESSOR;
-        Ok(Self { loaded, threads: groups * GROUP_SIZE })
-    }
-
+impl Step<'_> {
     /// # Safety
     /// As for [`offload_plugin_sdk::Stream::fill`].
-    pub unsafe fn enqueue(&self, current: &Current, stream: RawStream, fill: &Fill) -> Result<()> {
-        let (address, Extent { width, height }) = (fill.destination.address, fill.extent);
-        if height == 1 && address.is_multiple_of(fill.pattern.len()) {
-            // SAFETY: the context is current, and the caller vouches for the range.
-            unsafe {
-                match *fill.pattern {
-                    [a] => return Ok(cuda!(cuMemsetD8Async(address, a, width, stream))?),
-                    [a, b] => {
-                        let value = u16::from_ne_bytes([a, b]);
-                        return Ok(cuda!(cuMemsetD16Async(address, value, width / 2, stream))?);
-                    }
-                    [a, b, c, d] => {
-                        let value = u32::from_ne_bytes([a, b, c, d]);
-                        return Ok(cuda!(cuMemsetD32Async(address, value, width / 4, stream))?);
-                    }
-                    _ => {}
+    pub unsafe fn enqueue(self, current: &Current, stream: RawStream) -> Result<()> {
+        // SAFETY: the context is current, and the caller vouches for the range.
+        unsafe {
+            match self {
+                Self::Launch(node) => launch_node(current, stream, node),
+                Self::Set(MemsetNode { address, value, value_bytes, width, .. }) => {
+                    Ok(match value_bytes {
+                        1 => cuda!(cuMemsetD8Async(address, value as u8, width, stream)),
+                        2 => cuda!(cuMemsetD16Async(address, value as u16, width, stream)),
+                        _ => cuda!(cuMemsetD32Async(address, value, width, stream)),
+                    }?)
                 }
             }
         }
+    }
+}
 
-        let (mut head, mut body) = (0, width);
-        if fill.extent.bytes() >= MIN_BYTES_TO_SPLIT && width >= MIN_WIDTH_TO_SPLIT {
-            let unit = widest_unit(row_step(fill));
-            let start = if row_step(fill).is_multiple_of(CACHE_LINE) { CACHE_LINE } else { unit };
-            head = address.next_multiple_of(start) - address;
-            body = (width - head) / unit * unit;
-        }
-        for columns in [0..head, head..head + body, head + body..width] {
-            if !columns.is_empty() {
-                let arguments = self.plan(fill, columns.start, columns.len());
-                // SAFETY: the columns lie within the extent.
-                unsafe { self.launch(current, stream, &arguments) }?;
-            }
-        }
-        Ok(())
+/// Lends the steps of a fill, of which there is at least one.
+pub fn in_steps(
+    context: &Context,
+    current: &Current,
+    helpers: &Helpers,
+    fill: &Fill,
+    mut take: impl FnMut(Step) -> Result<()>,
+) -> Result<()> {
+    let mut fill = *fill;
+    let Region { address, space, .. } = &mut fill.destination;
+    // What another library has registered arrives at the host's address.
+    if *space == Space::Pinned && context.hardware.aliases_registered_memory {
+        // SAFETY: the attribute is an address.
+        *address = unsafe { attribute_of(current, *address, pointer_attribute::DEVICE_POINTER) }?;
+    }
+    let (address, Extent { width, height }, length) = (*address, fill.extent, fill.pattern.len());
+    if height == 1 && matches!(length, 1 | 2 | 4) && address.is_multiple_of(length) {
+        let value = fill.pattern.iter().rfold(0, |value, &byte| value << 8 | u32::from(byte));
+        let (value_bytes, pitch, width) = (length as u32, width, width / length);
+        return take(Step::Set(MemsetNode { address, pitch, value, value_bytes, width, height }));
     }
 
-    /// Fills `width` bytes of each row, from `column` on.
-    fn plan(&self, fill: &Fill, column: usize, width: usize) -> Arguments {
-        let (address, length) = (fill.destination.address + column, fill.pattern.len());
-        let unit = widest_unit(address | width | row_step(fill));
-        // Whole patterns, and whole warps so that their stores stay aligned.
-        let step = 32 * (length >> length.trailing_zeros().min(unit.ilog2()));
-        let columns = (width / unit).min((self.threads / step).max(1) * step);
-        let rows = (self.threads / columns).clamp(1, fill.extent.height);
-        let mut pattern = [0; _];
-        let repeated = fill.pattern.iter().cycle().skip(column % length).take(length + unit);
-        pattern.iter_mut().zip(repeated).for_each(|(byte, value)| *byte = *value);
-        Arguments {
-            address,
-            pitch: fill.destination.pitch,
-            row_bytes: width,
-            height: fill.extent.height,
-            unit: unit as u32,
-            columns: columns as u32,
-            rows: rows as u32,
-            length: length as u32,
-            pattern,
-        }
+    let (mut head, mut body) = (0, width);
+    if fill.extent.bytes() >= MIN_BYTES_TO_SPLIT && width >= MIN_WIDTH_TO_SPLIT {
+        let unit = widest_unit(row_step(&fill));
+        let start = if row_step(&fill).is_multiple_of(CACHE_LINE) { CACHE_LINE } else { unit };
+        head = address.next_multiple_of(start) - address;
+        body = (width - head) / unit * unit;
     }
-
-    /// # Safety
-    /// The rectangle is valid until the work has finished.
-    unsafe fn launch(
-        &self,
-        current: &Current,
-        stream: RawStream,
-        arguments: &Arguments,
-    ) -> Result<()> {
-        let &(_, function) = self.loaded.as_ref().map_err(Clone::clone)?;
+    let threads =
+        context.hardware.multiprocessors as usize * GROUPS_PER_MULTIPROCESSOR * GROUP_SIZE;
+    let parts = [0..head, head..head + body, head + body..width];
+    parts.into_iter().filter(|columns| !columns.is_empty()).try_for_each(|columns| {
+        let arguments = plan(threads, &fill, columns.start, columns.len());
         let groups = (arguments.columns * arguments.rows).div_ceil(GROUP_SIZE as u32);
         // SAFETY: the struct has no padding.
         let arguments = unsafe {
-            std::slice::from_raw_parts((&raw const *arguments).cast(), size_of::<Arguments>())
+            std::slice::from_raw_parts((&raw const arguments).cast(), size_of::<Arguments>())
         };
         let launch = Launch::new([groups, 1, 1], [GROUP_SIZE as u32, 1, 1], arguments);
-        // SAFETY: the arguments are the kernel's, and the stream keeps its module.
-        Ok(unsafe { launch_packed(current, function, stream, &launch) }?)
+        with_packed(helpers.fill.function()?, &launch, |node| take(Step::Launch(node)))
+    })
+}
+
+/// Fills `width` bytes of each row, from `column` on.
+fn plan(threads: usize, fill: &Fill, column: usize, width: usize) -> Arguments {
+    let (address, length) = (fill.destination.address + column, fill.pattern.len());
+    let unit = widest_unit(address | width | row_step(fill));
+    // Whole patterns, and whole warps so that their stores stay aligned.
+    let step = 32 * (length >> length.trailing_zeros().min(unit.ilog2()));
+    let columns = (width / unit).min((threads / step).max(1) * step);
+    let rows = (threads / columns).clamp(1, fill.extent.height);
+    let mut pattern = [0; _];
+    let repeated = fill.pattern.iter().cycle().skip(column % length).take(length + unit);
+    pattern.iter_mut().zip(repeated).for_each(|(byte, value)| *byte = *value);
+    Arguments {
+        address,
+        pitch: fill.destination.pitch,
+        row_bytes: width,
+        height: fill.extent.height,
+        unit: unit as u32,
+        columns: columns as u32,
+        rows: rows as u32,
+        length: length as u32,
+        pattern,
     }
 }
 

@@ -1,6 +1,8 @@
 //! Kernels: their limits, occupancy and launch.
 
+use std::any::Any;
 use std::ffi::c_int;
+use std::ptr::null;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,7 +11,7 @@ use smallvec::SmallVec;
 
 use crate::context::{Context, Current};
 use crate::status::Failure;
-use crate::sys::{self, LaunchConfig, RawFunction, RawStream, api, cuda, cuda_output};
+use crate::sys::{self, KernelNode, LaunchConfig, RawFunction, RawStream, api, cuda, cuda_output};
 
 /// What holds for all kernels of a module.
 #[derive(Clone, Copy, Default)]
@@ -76,6 +78,11 @@ impl CudaKernel {
         })
     }
 
+    #[inline]
+    pub fn of(kernel: &dyn Kernel) -> &Self {
+        (kernel as &dyn Any).downcast_ref().expect("the kernel is this device's")
+    }
+
     /// # Safety
     /// As for [`offload_plugin_sdk::Stream::launch`].
     #[inline]
@@ -85,32 +92,40 @@ impl CudaKernel {
         stream: RawStream,
         launch: &Launch,
     ) -> Result<()> {
-        self.allow_shared(current, launch.dynamic_shared)?;
-        let Launch { groups: [gx, gy, gz], group_size: [x, y, z], dynamic_shared: shared, .. } =
-            *launch;
-        let (function, arguments) = (self.function, launch.arguments);
-        if !launch.cooperative && launch.assert_sink.is_none() && !self.moves_parameters {
-            // SAFETY: the caller's promise is the same.
-            return Ok(unsafe { launch_packed(current, function, stream, launch) }?);
-        }
+        // SAFETY: the context is current, and the caller vouches for the rest.
+        self.with_node(current, launch, |node| unsafe {
+            if !launch.cooperative {
+                return launch_node(current, stream, node);
+            }
+            let KernelNode { groups: [gx, gy, gz], group_size: [x, y, z], .. } = *node;
+            let KernelNode { function, dynamic_shared: shared, pointers, .. } = *node;
+            Ok(cuda!(cuLaunchCooperativeKernel(
+                function, gx, gy, gz, x, y, z, shared, stream, pointers
+            ))?)
+        })
+    }
 
+    /// Lends a launch in the driver's form.
+    #[inline]
+    pub fn with_node<R>(
+        &self,
+        current: &Current,
+        launch: &Launch,
+        take: impl FnOnce(&KernelNode) -> Result<R>,
+    ) -> Result<R> {
+        self.allow_shared(current, launch.dynamic_shared)?;
+        if !launch.cooperative && launch.assert_sink.is_none() && !self.moves_parameters {
+            return with_packed(self.function, launch, take);
+        }
         let undescribed = || error!(UNSUPPORTED, "the image does not describe the kernel");
         let parameters = self.info.parameters.as_ref().ok_or_else(undescribed)?;
-        let own = parameters.iter().map(|each| arguments.as_ptr() as Address + each.offset);
+        let own = parameters.iter().map(|each| launch.arguments.as_ptr() as Address + each.offset);
         let sink = launch.assert_sink.as_ref().map(|sink| &raw const *sink as Address);
         let pointers: SmallVec<[Address; 128]> = own.chain(sink).collect();
-        let (pointers, no_extra) = (pointers.as_ptr(), std::ptr::null());
-        // SAFETY: the context is current, and there is a pointer for every parameter.
-        Ok(unsafe {
-            match launch.cooperative {
-                true => cuda!(cuLaunchCooperativeKernel(
-                    function, gx, gy, gz, x, y, z, shared, stream, pointers
-                )),
-                false => cuda!(cuLaunchKernel(
-                    function, gx, gy, gz, x, y, z, shared, stream, pointers, no_extra
-                )),
-            }
-        }?)
+        take(&KernelNode {
+            pointers: pointers.as_ptr(),
+            ..without_arguments(self.function, launch)
+        })
     }
 
     /// More than the default amount of shared memory has to be asked for, once.
@@ -171,19 +186,19 @@ fn max_clusters(
     Ok(count as u32)
 }
 
-/// Launches with the arguments as one buffer.
-///
-/// # Safety
-/// As for [`offload_plugin_sdk::Stream::launch`].
 #[inline]
-pub unsafe fn launch_packed(
-    _: &Current,
+fn without_arguments(function: RawFunction, launch: &Launch) -> KernelNode {
+    let Launch { groups, group_size, dynamic_shared, .. } = *launch;
+    KernelNode { function, groups, group_size, dynamic_shared, pointers: null(), extra: null() }
+}
+
+/// Lends a launch whose arguments are one buffer.
+#[inline]
+pub fn with_packed<R>(
     function: RawFunction,
-    stream: RawStream,
     launch: &Launch,
-) -> Result<(), Failure> {
-    let Launch { groups: [gx, gy, gz], group_size: [x, y, z], dynamic_shared: shared, .. } =
-        *launch;
+    take: impl FnOnce(&KernelNode) -> R,
+) -> R {
     let size = launch.arguments.len();
     let extra = [
         sys::LAUNCH_PARAM_BUFFER_POINTER,
@@ -192,23 +207,20 @@ pub unsafe fn launch_packed(
         &raw const size as usize,
         sys::LAUNCH_PARAM_END,
     ];
-    let extra = if size == 0 { std::ptr::null() } else { extra.as_ptr() };
-    // SAFETY: the context is current, and the driver consumes the buffer before it returns.
-    unsafe {
-        cuda!(cuLaunchKernel(
-            function,
-            gx,
-            gy,
-            gz,
-            x,
-            y,
-            z,
-            shared,
-            stream,
-            std::ptr::null(),
-            extra
-        ))
-    }
+    let extra = if size == 0 { null() } else { extra.as_ptr() };
+    take(&KernelNode { extra, ..without_arguments(function, launch) })
+}
+
+/// # Safety
+/// As for [`offload_plugin_sdk::Stream::launch`], and the node is still lent.
+#[inline]
+pub unsafe fn launch_node(_: &Current, stream: RawStream, node: &KernelNode) -> Result<()> {
+    let KernelNode { groups: [gx, gy, gz], group_size: [x, y, z], .. } = *node;
+    let KernelNode { function, dynamic_shared: shared, pointers, extra, .. } = *node;
+    // SAFETY: the context is current, and the driver consumes the arguments before it returns.
+    Ok(unsafe {
+        cuda!(cuLaunchKernel(function, gx, gy, gz, x, y, z, shared, stream, pointers, extra))
+    }?)
 }
 
 impl Kernel for CudaKernel {

@@ -4,14 +4,18 @@
 //! every call, so it can share a process with the CUDA runtime.
 
 mod adapter;
+mod batch;
 mod context;
 mod device;
 mod exit;
 mod fill;
+mod graph;
+mod helper;
 mod kernel;
 mod module;
 mod pinned;
 mod print;
+mod quiet;
 mod sanitizer;
 mod status;
 mod stream;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ffi::{CStr, CString};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use offload_plugin_sdk::image::{Contents, KernelEntry};
@@ -85,6 +86,19 @@ impl CudaModule {
             unsafe { context.copy_now(pointer.address, value, size_of::<Address>()) }?;
         }
         Ok(module)
+    }
+
+    /// The same as dropping it, but it tells whether the driver has waited for the device.
+    pub fn unload(mut self) -> Result<()> {
+        Ok(self.unload_once()?)
+    }
+
+    fn unload_once(&mut self) -> Result<(), Failure> {
+        let raw @ RawModule(1..) = std::mem::take(&mut self.raw) else { return Ok(()) };
+        self.context.unloads.fetch_add(1, Ordering::Release);
+        let _current = self.context.enter()?;
+        // SAFETY: the work that used the module has finished, and its kernels are gone.
+        unsafe { cuda!(cuModuleUnload(raw)) }
     }
 
     pub fn function(&self, name: &CStr) -> Result<Option<RawFunction>> {
@@ -222,8 +236,8 @@ impl Drop for CudaModule {
             // SAFETY: the work that used the module has finished.
             self.context.release(|| unsafe { cuda!(cuMemFree_v2(table)) });
         }
-        // SAFETY: as above, and its kernels are gone.
-        self.context.release(|| unsafe { cuda!(cuModuleUnload(self.raw)) });
+        // If it fails the context is lost, and takes the module along.
+        let _ = self.unload_once();
     }
 }
 

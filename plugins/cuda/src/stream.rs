@@ -5,32 +5,36 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use offload_plugin_sdk::lists::{Batches, Graphs};
 use offload_plugin_sdk::{
     Address, Fill, Hold, Kernel, Launch, Marker, Region, Result, Space, Stream, Timeline, Transfer,
     ensure,
 };
+use parking_lot::Mutex;
 
-use crate::context::{Context, Current, attribute_of, is_captured, is_ready};
-use crate::fill::FillKernel;
+use crate::batch::{Chains, Note};
+use crate::context::{Context, Current, is_captured, is_ready};
+use crate::fill;
+use crate::helper::Helpers;
 use crate::kernel::CudaKernel;
-use crate::pinned::Pinned;
+use crate::pinned::Counter;
 use crate::status::Failure;
-use crate::sys::{
-    self, Memcpy2D, Memcpy2DSide, RawEvent, RawStream, cuda, cuda_output, pointer_attribute,
-};
+use crate::sys::{self, Memcpy2D, Memcpy2DSide, RawEvent, RawStream, cuda, cuda_output};
 
 pub struct CudaStream {
-    raw: RawStream,
+    pub raw: RawStream,
     /// Once set, every completion is followed by a flush of the kernels' output.
     may_print: AtomicBool,
     /// Another library has been given the stream, and so may capture it.
     is_shared: AtomicBool,
-    gate: OnceLock<Arc<Gate>>,
-    fill: Arc<FillKernel>,
-    context: Arc<Context>,
+    /// The stream's nth hold waits until it is n.
+    gate: OnceLock<Arc<Counter>>,
+    pub chains: OnceLock<Mutex<Chains>>,
+    pub helpers: Arc<Helpers>,
+    pub context: Arc<Context>,
 }
 
 struct Event {
@@ -41,24 +45,33 @@ struct Event {
     context: Arc<Context>,
 }
 
-/// A counter in pinned memory. The stream's nth hold waits until it is n.
-struct Gate {
-    counter: Pinned,
-    holds: AtomicU32,
-}
-
-struct GateHold(Arc<Gate>, u32);
+struct GateHold(Arc<Counter>, u32);
 
 impl CudaStream {
-    pub fn create(context: &Arc<Context>, fill: &Arc<FillKernel>) -> Result<Self> {
+    pub fn create(context: &Arc<Context>, helpers: &Arc<Helpers>) -> Result<Self> {
         Ok(Self {
             raw: context.create_stream()?,
             may_print: false.into(),
             is_shared: false.into(),
             gate: OnceLock::new(),
-            fill: fill.clone(),
+            chains: OnceLock::new(),
+            helpers: helpers.clone(),
             context: context.clone(),
         })
+    }
+
+    /// Precedes each launch of a kernel.
+    #[inline]
+    pub fn admit<'a>(&self, kernel: &'a dyn Kernel) -> &'a CudaKernel {
+        let kernel = CudaKernel::of(kernel);
+        if kernel.may_print {
+            self.may_print.store(true, Ordering::Relaxed);
+        }
+        kernel
+    }
+
+    pub fn may_print(&self) -> bool {
+        self.may_print.load(Ordering::Relaxed)
     }
 
     /// A query, or a wait for outside work, would spoil the capture. An event or a hold would
@@ -102,12 +115,8 @@ impl CudaStream {
 
 impl Stream for CudaStream {
     unsafe fn launch(&self, kernel: &dyn Kernel, launch: &Launch<'_>) -> Result<()> {
-        let kernel: &CudaKernel = (kernel as &dyn Any).downcast_ref().expect("it is this device's");
-        if kernel.may_print {
-            self.may_print.store(true, Ordering::Relaxed);
-        }
         // SAFETY: the caller's promise is the same.
-        unsafe { kernel.launch(&self.context.enter_to_enqueue()?, self.raw, launch) }
+        unsafe { self.admit(kernel).launch(&self.context.enter_to_enqueue()?, self.raw, launch) }
     }
 
     unsafe fn copy(&self, transfer: &Transfer) -> Result<()> {
@@ -137,16 +146,10 @@ impl Stream for CudaStream {
     }
 
     unsafe fn fill(&self, fill: &Fill<'_>) -> Result<()> {
-        let (current, mut fill) = (self.context.enter_to_enqueue()?, *fill);
-        let Region { address, space, .. } = &mut fill.destination;
-        // What another library has registered arrives at the host's address.
-        if *space == Space::Pinned && self.context.hardware.aliases_registered_memory {
-            // SAFETY: the attribute is an address.
-            *address =
-                unsafe { attribute_of(&current, *address, pointer_attribute::DEVICE_POINTER) }?;
-        }
+        let current = self.context.enter_to_enqueue()?;
         // SAFETY: the caller's promise is the same.
-        unsafe { self.fill.enqueue(&current, self.raw, &fill) }
+        let enqueue = |step: fill::Step| unsafe { step.enqueue(&current, self.raw) };
+        fill::in_steps(&self.context, &current, &self.helpers, fill, enqueue)
     }
 
     fn prefetch(&self, range: Range<Address>, to_device: bool) -> Result<()> {
@@ -163,6 +166,14 @@ impl Stream for CudaStream {
     fn timeline(&self) -> Option<&dyn Timeline> {
         Some(self)
     }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        self.helpers.note.is_loaded().then_some(self)
+    }
+
+    fn batches(&self) -> Option<&dyn Batches> {
+        self.helpers.note.is_loaded().then_some(self)
+    }
 }
 
 impl Timeline for CudaStream {
@@ -171,7 +182,7 @@ impl Timeline for CudaStream {
         let is_idle = self.context.enter().and_then(|current| {
             // SAFETY: the context is current.
             let is_idle = is_ready(unsafe { cuda!(cuStreamQuery(self.raw)) })?;
-            if is_idle && self.may_print.load(Ordering::Relaxed) {
+            if is_idle && self.may_print() {
                 self.context.flush_output(&current)?;
             }
             Ok(is_idle)
@@ -181,7 +192,7 @@ impl Timeline for CudaStream {
 
     fn mark(&self, timed: bool) -> Result<Arc<dyn Marker>> {
         self.ensure_not_captured()?;
-        let may_print = self.may_print.load(Ordering::Relaxed);
+        let may_print = self.may_print();
         let mut event = Event { raw: RawEvent(0), timed, may_print, context: self.context.clone() };
         let recorded = self.context.enter_to_enqueue().and_then(|current| {
             event.raw = self.context.take_event(&current, timed)?;
@@ -197,6 +208,10 @@ impl Timeline for CudaStream {
     fn wait_for(&self, marker: &Arc<dyn Marker>) -> Result<()> {
         self.ensure_not_captured()?;
         let _current = self.context.enter_to_enqueue()?;
+        if let Some(Note { counter, number, .. }) = (marker.as_ref() as &dyn Any).downcast_ref() {
+            // SAFETY: the context is current, and the other stream keeps the counter while it is open.
+            return Ok(unsafe { counter.hold_back(self.raw, *number) }?);
+        }
         // SAFETY: the context is current, and the event may belong to any other.
         Ok(unsafe { cuda!(cuStreamWaitEvent(self.raw, Event::of(marker.as_ref()).raw, 0)) }?)
     }
@@ -220,18 +235,11 @@ impl Timeline for CudaStream {
         let _current = self.context.enter()?;
         let gate = match self.gate.get() {
             Some(gate) => gate,
-            None => Gate::new(&self.context).map(|new| self.gate.get_or_init(|| new))?,
+            None => Counter::new(&self.context).map(|new| self.gate.get_or_init(|| new))?,
         };
-        let number = gate.holds.fetch_add(1, Ordering::Relaxed).wrapping_add(1);
-        // SAFETY: the context is current, and the stream keeps the counter. The comparison wraps.
-        unsafe {
-            cuda!(cuStreamWaitValue32_v2(
-                self.raw,
-                gate.counter.address,
-                number,
-                sys::STREAM_WAIT_VALUE_GEQ
-            ))
-        }?;
+        let number = gate.draw(1).next().expect("one was drawn");
+        // SAFETY: the context is current, and the stream keeps the counter.
+        unsafe { gate.hold_back(self.raw, number) }?;
         Ok(Box::new(GateHold(gate.clone(), number)))
     }
 }
@@ -288,24 +296,10 @@ impl Drop for Event {
     }
 }
 
-impl Gate {
-    fn new(context: &Arc<Context>) -> Result<Arc<Self>, Failure> {
-        let gate = Self { counter: Pinned::allocate(context, size_of::<u32>())?, holds: 0.into() };
-        gate.open_until(0);
-        Ok(Arc::new(gate))
-    }
-
-    fn open_until(&self, number: u32) {
-        // SAFETY: the counter is this gate's, aligned, and only read by the device.
-        let counter = unsafe { AtomicU32::from_ptr(self.counter.address as *mut u32) };
-        counter.store(number, Ordering::Release);
-    }
-}
-
 impl Hold for GateHold {}
 
 impl Drop for GateHold {
     fn drop(&mut self) {
-        self.0.open_until(self.1);
+        self.0.raise_to(self.1);
     }
 }

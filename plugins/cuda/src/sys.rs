@@ -17,7 +17,7 @@ macro_rules! handles {
         pub struct $name(pub usize);
     )*};
 }
-handles!(RawContext, RawModule, RawFunction, RawStream, RawEvent);
+handles!(RawContext, RawModule, RawFunction, RawStream, RawEvent, RawGraph, RawExecutable, RawNode);
 
 pub type RawDevice = c_int;
 
@@ -118,6 +118,51 @@ pub struct Memcpy2DSide {
     pub pitch: usize,
 }
 
+/// `CUDA_MEMCPY3D`
+#[repr(C)]
+pub struct Memcpy3D {
+    pub source: Memcpy3DSide,
+    pub destination: Memcpy3DSide,
+    pub size: [usize; 3],
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct Memcpy3DSide {
+    pub offset: [usize; 3],
+    pub level: usize,
+    pub memory_type: c_uint,
+    pub host: Address,
+    pub device: Address,
+    pub array: usize,
+    pub reserved: usize,
+    pub pitch: usize,
+    pub height: usize,
+}
+
+/// `CUDA_MEMSET_NODE_PARAMS`
+#[repr(C)]
+pub struct MemsetNode {
+    pub address: Address,
+    pub pitch: usize,
+    pub value: c_uint,
+    pub value_bytes: c_uint,
+    /// It counts values.
+    pub width: usize,
+    pub height: usize,
+}
+
+/// `CUDA_KERNEL_NODE_PARAMS_v1`, which is also all that `cuLaunchKernel` takes but the stream.
+#[repr(C)]
+pub struct KernelNode {
+    pub function: RawFunction,
+    pub groups: [c_uint; 3],
+    pub group_size: [c_uint; 3],
+    pub dynamic_shared: c_uint,
+    pub pointers: *const Address,
+    pub extra: *const usize,
+}
+
 /// `CUlaunchConfig`
 #[derive(Default)]
 #[repr(C)]
@@ -188,6 +233,7 @@ functions! {
         fn cuMemAllocManaged(*mut Address, usize, c_uint);
         fn cuMemHostAlloc(*mut Address, usize, c_uint);
         fn cuMemFree_v2(Address);
+        fn cuMemFreeAsync(Address, RawStream);
         fn cuMemFreeHost(Address);
         fn cuMemHostRegister_v2(Address, usize, c_uint);
         fn cuMemHostUnregister(Address);
@@ -219,6 +265,16 @@ functions! {
             RawFunction, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, c_uint, RawStream,
             *const Address
         );
+
+        fn cuGraphCreate(*mut RawGraph, c_uint);
+        fn cuGraphDestroy(RawGraph);
+        fn cuGraphAddKernelNode(*mut RawNode, RawGraph, *const RawNode, usize, *const KernelNode);
+        fn cuGraphAddMemcpyNode(*mut RawNode, RawGraph, *const RawNode, usize, *const Memcpy3D, RawContext);
+        fn cuGraphAddMemsetNode(*mut RawNode, RawGraph, *const RawNode, usize, *const MemsetNode, RawContext);
+        fn cuGraphInstantiateWithFlags(*mut RawExecutable, RawGraph, u64);
+        fn cuGraphExecDestroy(RawExecutable);
+        fn cuGraphExecKernelNodeSetParams(RawExecutable, RawNode, *const KernelNode);
+        fn cuGraphLaunch(RawExecutable, RawStream);
 
         fn cuStreamCreate(*mut RawStream, c_uint);
         fn cuStreamDestroy_v2(RawStream);

@@ -26,6 +26,8 @@ mod export;
 pub mod fork_join;
 #[doc(hidden)]
 pub mod image;
+#[doc(hidden)]
+pub mod lists;
 mod module;
 #[doc(hidden)]
 pub mod printf;

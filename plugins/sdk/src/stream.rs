@@ -2,6 +2,7 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::lists::{Batches, Graphs};
 use crate::{Address, Fill, Kernel, Launch, Region, Result, Transfer, bail};
 
 /// Runs work in order.
@@ -44,6 +45,17 @@ pub trait Stream: Send + Sync {
     }
 
     fn timeline(&self) -> Option<&dyn Timeline> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        None
+    }
+
+    /// Only a stream with a timeline may have them.
+    #[doc(hidden)]
+    fn batches(&self) -> Option<&dyn Batches> {
         None
     }
 }

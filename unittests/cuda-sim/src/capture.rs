@@ -1,6 +1,6 @@
 //! Graph captures: what they record, and what they forbid.
 //!
-//! A capture is of one stream, so a graph is a list. `CAPTURES` is a leaf among the locks.
+//! A capture is of one stream, so its graph is a chain. `CAPTURES` is a leaf among the locks.
 
 use crate::objects::{Handle, new_handle};
 use crate::status::{Result, Status, require};
@@ -26,7 +26,18 @@ const FORBIDDEN: [&str; 10] = [
     "cuEventElapsedTime",
 ];
 
-pub type Graph = Vec<Arc<dyn Fn() -> Result + Send + Sync>>;
+pub type Work = Arc<dyn Fn() -> Result + Send + Sync>;
+
+/// In the order of their handles.
+pub type Graph = Vec<Node>;
+
+#[derive(Clone)]
+pub struct Node {
+    pub handle: Handle,
+    /// The positions of the nodes that it waits for.
+    pub after: Vec<usize>,
+    pub work: Work,
+}
 
 struct Capture {
     id: Handle,
@@ -74,7 +85,9 @@ pub fn submit(
     work: impl Fn() -> Result + Send + Sync + 'static,
 ) -> Result<Option<Mark>> {
     if let Some(capture) = CAPTURES.lock().iter_mut().find(|it| Arc::ptr_eq(&it.stream, stream)) {
-        capture.graph.as_mut().ok_or(Status::STREAM_CAPTURE_INVALIDATED)?.push(Arc::new(work));
+        let graph = capture.graph.as_mut().ok_or(Status::STREAM_CAPTURE_INVALIDATED)?;
+        let after = graph.len().checked_sub(1).into_iter().collect();
+        graph.push(Node { handle: new_handle(), after, work: Arc::new(work) });
         return Ok(None);
     }
     stream.enqueue(work).map(Some)

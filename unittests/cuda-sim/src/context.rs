@@ -30,6 +30,7 @@ pub struct Context {
     pub has_printed: AtomicBool,
     /// How many streams it can hold before creating one waits for the device.
     pub stream_capacity: AtomicUsize,
+    pub instantiated_nodes: AtomicUsize,
     /// What kernels have allocated.
     pub heap: Mutex<Vec<Arc<Region>>>,
 }
@@ -85,6 +86,7 @@ impl Context {
             output: Mutex::default(),
             has_printed: false.into(),
             stream_capacity: STREAM_BATCH.into(),
+            instantiated_nodes: 0.into(),
             heap: Mutex::default(),
         })
     }

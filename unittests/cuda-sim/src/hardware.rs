@@ -18,6 +18,8 @@ pub const MAX_PARAMETER_BYTES: usize = 32764;
 pub const MAX_STACK_BYTES: usize = 512 << 10;
 /// A context makes room for this many streams at a time.
 pub const STREAM_BATCH: usize = 32;
+/// Likewise for the nodes of instantiated graphs. The real driver takes some thousands at a time.
+pub const GRAPH_NODE_BATCH: usize = 16;
 pub const MAX_PITCH: usize = i32::MAX as usize;
 pub const MAX_CLUSTER: u32 = 16;
 pub const PRINT_BUFFER_BYTES: usize = 8_650_752;

@@ -26,8 +26,15 @@ const CREATING: [&str; 8] = [
     "cuStreamCreate",
     "cuStreamDestroy",
 ];
-const SUBMITTING: [&str; 6] =
-    ["cuEventRecord", "cuLaunch", "cuMemcpy", "cuMemset", "cuStreamBeginCapture", "cuStreamWait"];
+const SUBMITTING: [&str; 7] = [
+    "cuEventRecord",
+    "cuGraphLaunch",
+    "cuLaunch",
+    "cuMemcpy",
+    "cuMemset",
+    "cuStreamBeginCapture",
+    "cuStreamWait",
+];
 
 /// For each device, how many calls wait with each of [`Stops`].
 static WAITERS: Mutex<[[usize; 2]; DEVICES]> = Mutex::new([[0; 2]; DEVICES]);

@@ -75,7 +75,7 @@ fn with_kernel<R>(
     queue: Option<QueueHandle>,
     device: DeviceHandle,
     kernel: SymbolHandle,
-    work: impl FnOnce(&Runtime, Option<&Arc<Queue>>, &Program, &Arc<Kernel>) -> Result<R>,
+    work: impl FnOnce(&Runtime, Option<&Arc<Queue>>, &Arc<Program>, &Arc<Kernel>) -> Result<R>,
 ) -> Result<R> {
     #[cold]
     fn refuse<R>(given: &Device, owner: &Device, what: &str) -> Result<R> {

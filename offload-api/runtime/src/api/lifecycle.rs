@@ -11,13 +11,14 @@ use offload_plugin_sdk::{Errc, Error, PlatformBackend, Result, ensure, error};
 use parking_lot::Condvar;
 
 use super::event::EVENTS;
+use super::graph::GRAPHS;
 use super::program::PROGRAMS;
 use super::queue::QUEUES;
 use crate::base::callback::{self, in_callback, in_held_callback};
+use crate::base::exit;
 use crate::base::handle::hazard::{self, Use};
 use crate::base::lock::{LIFECYCLE, Mutex};
 use crate::profile::{self, Location};
-use crate::queue::Queue;
 use crate::runtime::Runtime;
 
 struct State {
@@ -87,13 +88,14 @@ pub(super) fn read<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
 /// a held callback, a worker does that.
 #[inline]
 pub(super) fn release<F: FnOnce() + Send + 'static>(
+    may_wait_for_others: bool,
     take: impl FnOnce(&Runtime) -> Result<F>,
 ) -> Result<()> {
     query(|runtime| {
         let rest = take(runtime)?;
         if !in_held_callback() {
             rest();
-            runtime.reclaimer.tidy(true);
+            runtime.reclaimer.tidy(may_wait_for_others);
             return Ok(());
         }
         let reclaimer = runtime.reclaimer.clone();
@@ -207,7 +209,11 @@ fn is_awaited_by_shutdown() -> bool {
 /// Destroys what the user has left, and then the runtime.
 fn end(runtime: Box<Runtime>) {
     EVENTS.remove_all();
-    QUEUES.remove_all().iter().for_each(Queue::abandon);
+    GRAPHS.remove_all();
+    for queue in QUEUES.remove_all() {
+        runtime.recordings.leave(&queue);
+        queue.abandon();
+    }
     for error in PROGRAMS.remove_all().into_iter().filter_map(|program| program.end().err()) {
         // No call is left that could return it.
         eprintln!("offload: {error}");
@@ -221,6 +227,7 @@ fn watch_the_process() {
         FORKED.fetch_or(USES.load(Ordering::Relaxed) > 0, Ordering::Relaxed);
         RUNTIME.store(null_mut(), Ordering::Relaxed);
         hazard::forget_other_threads();
+        exit::forget_delays();
         profile::abandon();
     }
     extern "C" fn at_exit() {

@@ -7,6 +7,7 @@ use super::lifecycle::{call, read, release};
 use super::queue::{self, QUEUES};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::device::ALIGNMENT;
+use crate::ops::graph::Part;
 use crate::ops::{self, Argument};
 
 /// In the order of [`MemoryKind`].
@@ -15,6 +16,12 @@ const KINDS: [(AllocType, MemoryKind); 3] = [
     (AllocType::HOST, MemoryKind::Pinned),
     (AllocType::MANAGED, MemoryKind::Managed),
 ];
+
+#[inline]
+fn kind_of(kind: AllocType) -> Result<MemoryKind> {
+    let known = KINDS.into_iter().find(|known| known.0 == kind);
+    known.map(|known| known.1).ok_or_else(|| unknown_enumerator(kind, "ol_alloc_type_t"))
+}
 
 #[inline]
 pub fn mem_alloc(device: DeviceHandle, kind: AllocType, size: usize) -> Result<Address> {
@@ -31,9 +38,7 @@ pub fn mem_alloc_aligned(
 ) -> Result<Address> {
     call(|runtime| {
         let device = runtime.devices.get(device)?;
-        let known = KINDS.into_iter().find(|known| known.0 == kind);
-        let (_, kind) = known.ok_or_else(|| unknown_enumerator(kind, "ol_alloc_type_t"))?;
-        runtime.memory.allocate(device, kind, size, alignment)
+        runtime.memory.allocate(device, kind_of(kind)?, size, alignment)
     })
 }
 
@@ -55,7 +60,22 @@ pub fn mem_alloc_pitch(
 
 #[inline]
 pub fn mem_free(address: Address) -> Result<()> {
-    release(|runtime| runtime.memory.free(address).map(|freed| || drop(freed)))
+    release(true, |runtime| runtime.memory.free(address).map(|freed| || drop(freed)))
+}
+
+/// `size` is not zero.
+pub fn mem_alloc_async(queue: QueueHandle, kind: AllocType, size: usize) -> Result<Address> {
+    call(|it| it.memory.allocate_in_order(&QUEUES.get(queue.0)?, kind_of(kind)?, size))
+}
+
+pub fn mem_free_async(queue: QueueHandle, address: Address) -> Result<()> {
+    call(|runtime| {
+        let queue = QUEUES.get(queue.0)?;
+        let kept = queue.is_recording().then(|| Part::keeping(&runtime.memory, address));
+        runtime.memory.free_in_order(&queue, address)?;
+        runtime.reclaimer.watch();
+        kept.map_or(Ok(()), |kept| runtime.recordings.add(&queue, kept))
+    })
 }
 
 pub fn mem_trim(device: DeviceHandle) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod device;
 mod event;
+mod graph;
 mod kernel;
 mod lifecycle;
 mod memory;
@@ -11,6 +12,7 @@ mod queue;
 
 pub use device::*;
 pub use event::*;
+pub use graph::*;
 pub use kernel::*;
 pub use lifecycle::*;
 pub use memory::*;

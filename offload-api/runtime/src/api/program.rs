@@ -34,7 +34,7 @@ pub fn create_program(device: DeviceHandle, image: &[u8]) -> Result<ProgramHandl
 
 pub fn destroy_program(handle: ProgramHandle) -> Result<()> {
     let mut outcome = Ok(());
-    release(|_| {
+    release(true, |_| {
         PROGRAMS.get(handle.0)?.ensure_endable()?;
         let program = PROGRAMS.remove(handle.0)?;
         outcome = program.end();
@@ -130,7 +130,7 @@ fn describe(program: &Program, symbol: &Symbol, property: SymbolInfo) -> Result<
 #[inline]
 pub(super) fn with_symbol<R>(
     handle: SymbolHandle,
-    work: impl FnOnce(&Program, &Symbol) -> Result<R>,
+    work: impl FnOnce(&Arc<Program>, &Symbol) -> Result<R>,
 ) -> Result<R> {
     let (program, number) = handle::split_symbol(handle.0);
     let stale = || Kind::Symbol.refuse(handle.0);

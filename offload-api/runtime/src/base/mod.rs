@@ -1,6 +1,7 @@
 //! Building blocks that know nothing of devices or queues.
 
 pub mod callback;
+pub mod exit;
 pub mod handle;
 pub mod lock;
 pub mod patience;

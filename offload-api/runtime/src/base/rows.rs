@@ -7,7 +7,7 @@ use offload_plugin_sdk::{Address, Extent, Region, Result, Space, Transfer, error
 
 use super::streaming;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Rows {
     region: Region,
     extent: Extent,
@@ -74,6 +74,16 @@ impl Rows {
         let telling = if few.region.pitch == many.region.pitch { 2 } else { usize::MAX };
         let mut rows = rows_after(few, many.region.address).take(telling);
         rows.any(|row| rows_after(many, row).next().is_some_and(|it| it < row + few.extent.width))
+    }
+
+    /// Whether it has every byte of the other. Only rows that are equal, or that lie within a
+    /// rectangle without gaps, are recognised.
+    pub fn covers(self, other: Self) -> bool {
+        let (span, inner) = (self.span(), other.span());
+        self == other
+            || span.len() == self.extent.bytes()
+                && span.start <= inner.start
+                && inner.end <= span.end
     }
 
     /// The same pinned rows, as the devices of other plugins see them.

@@ -63,6 +63,15 @@ impl Workers {
         Ok(())
     }
 
+    /// The same for a job that may wait for a running one, if the system has no thread left.
+    pub fn run_eventually(self: &Arc<Self>, job: impl FnOnce() + Send + 'static) {
+        let mut state = self.state.lock_eagerly();
+        state.jobs.push_back(Box::new(job));
+        let jobs = state.jobs.len();
+        self.waiting_jobs.store(jobs, Ordering::Relaxed);
+        let _ = self.recruit(&mut state, jobs);
+    }
+
     /// Waits for the jobs, and ends all threads.
     pub fn stop(&self) {
         let mut state = self.state.lock();

@@ -5,20 +5,20 @@
 //! added, so looking one up takes no lock.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use offload_abi::{DeviceHandle, DeviceType, PlatformHandle};
 use offload_plugin_sdk::{PlatformInfo, Plugin, Result, error};
 
 use super::placeholder::Placeholder;
-use super::{AddressMap, Device, Pinning, Pool};
+use super::{AddressMap, Chores, Device, Pinning, Pool};
 use crate::base::handle::{Generation, Kind};
 
 pub struct Devices {
     pub map: Arc<AddressMap>,
     pinning: Arc<Pinning>,
-    has_spare: Arc<AtomicBool>,
+    chores: Arc<Chores>,
     generation: Generation,
     listed: boxcar::Vec<Arc<Device>>,
     // The last field, so that plugins are dropped after their devices.
@@ -51,8 +51,8 @@ impl Source {
 impl Devices {
     pub fn new(mut sources: Vec<Source>) -> Self {
         sources.push(Source::new(String::new(), Box::new(Placeholder), Selection::Default));
-        let (map, pinning, has_spare, listed) = Default::default();
-        Self { map, pinning, has_spare, generation: Generation::next(), listed, sources }
+        let (map, pinning, chores, listed) = Default::default();
+        Self { map, pinning, chores, generation: Generation::next(), listed, sources }
     }
 
     #[inline]
@@ -82,12 +82,19 @@ impl Devices {
     /// Whether a device may have modules or memory to give back.
     #[inline]
     pub fn has_spare(&self) -> bool {
-        self.has_spare.load(Ordering::Relaxed)
+        self.chores.has_spare.load(Ordering::Relaxed)
+    }
+
+    /// Whether a device may want a fence. If so, the caller looks at every device next.
+    #[inline]
+    pub fn take_wish_for_fence(&self) -> bool {
+        let wish = &self.chores.wants_fence;
+        wish.load(Ordering::Relaxed) && wish.swap(false, Ordering::Relaxed)
     }
 
     /// The caller looks at every device next.
     pub fn forget_spare(&self) {
-        self.has_spare.store(false, Ordering::SeqCst);
+        self.chores.has_spare.store(false, Ordering::SeqCst);
     }
 
     /// The devices of the source with this index. Sources are asked in order.
@@ -125,7 +132,7 @@ impl Devices {
                     idle_streams: Default::default(),
                     unused_modules: Default::default(),
                     has_unused_modules: Default::default(),
-                    has_spare: self.has_spare.clone(),
+                    chores: self.chores.clone(),
                     lost: OnceLock::new(),
                     sleepers: Default::default(),
                     opening: Default::default(),

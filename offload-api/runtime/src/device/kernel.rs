@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use offload_plugin_sdk::assert_log::AssertSink;
 use offload_plugin_sdk::{self as sdk, KernelInfo, Result, Stream};
@@ -10,6 +11,7 @@ pub struct Kernel {
     pub name: Arc<str>,
     pub info: KernelInfo,
     pub code: Box<dyn sdk::Kernel>,
+    has_run: AtomicBool,
 }
 
 #[derive(Clone, Copy)]
@@ -30,7 +32,13 @@ pub struct Launch<'a> {
 
 impl Kernel {
     pub fn new(name: &str, code: Box<dyn sdk::Kernel>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), info: code.info().clone(), code })
+        Arc::new(Self { name: name.into(), info: code.info().clone(), code, has_run: false.into() })
+    }
+
+    /// Whether a driver has taken a launch of it.
+    #[inline]
+    pub fn has_run(&self) -> bool {
+        self.has_run.load(Ordering::Relaxed)
     }
 }
 
@@ -53,12 +61,33 @@ impl<'a> Launch<'a> {
     }
 
     #[inline]
-    pub fn submit(&self, stream: &dyn Stream, assert_sink: Option<AssertSink>) -> Result<()> {
+    pub fn logs_asserts(&self) -> bool {
+        self.kernel.info.logs_asserts
+    }
+
+    /// Whether a plugin takes it together with other commands.
+    #[inline]
+    pub fn is_plain(&self) -> bool {
+        !self.shape.cooperative && self.kernel.info.cluster_size == [1; 3]
+    }
+
+    #[inline]
+    pub fn for_plugin(&self, sink: Option<AssertSink>) -> (&dyn sdk::Kernel, sdk::Launch<'_>) {
         let Shape { groups, group_size, dynamic_shared, cooperative } = self.shape;
         let mut launch = sdk::Launch::new(groups, group_size, &self.arguments);
         (launch.dynamic_shared, launch.cooperative) = (dynamic_shared, cooperative);
-        launch.assert_sink = assert_sink;
+        launch.assert_sink = sink;
+        (self.kernel.code.as_ref(), launch)
+    }
+
+    #[inline]
+    pub fn submit(&self, stream: &dyn Stream, assert_sink: Option<AssertSink>) -> Result<()> {
+        let (kernel, launch) = self.for_plugin(assert_sink);
         // SAFETY: `new` was promised this, and reclamation waits for the launch's ticket.
-        unsafe { stream.launch(self.kernel.code.as_ref(), &launch) }
+        unsafe { stream.launch(kernel, &launch) }?;
+        if !self.kernel.has_run() {
+            self.kernel.has_run.store(true, Ordering::Relaxed);
+        }
+        Ok(())
     }
 }

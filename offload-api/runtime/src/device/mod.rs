@@ -23,9 +23,10 @@ use offload_plugin_sdk::{
 
 pub use discovery::{Devices, Selection, Source};
 pub use kernel::{Kernel, Launch, Shape};
-pub use pool::{ALIGNMENT, Block, Keep};
+pub use pool::{ALIGNMENT, Block, Keep, MIN_BYTES_PER_FENCE};
 pub use record::{Allocation, BlockId};
 
+use crate::base::exit;
 use crate::base::lock::{ADMISSION, Mutex, ReadGuard, RwLock};
 use map::AddressMap;
 use pinning::Pinning;
@@ -37,6 +38,15 @@ pub type Admitted<'a> = Option<ReadGuard<'a, (), ADMISSION>>;
 /// Something that threads sleep on, and that has to wake them when the device is lost.
 pub trait Sleeper: Send + Sync {
     fn wake(&self);
+}
+
+/// What some device of a runtime may need, so that a call can tell without visiting them.
+#[derive(Default)]
+struct Chores {
+    /// It has modules or memory to give back.
+    has_spare: AtomicBool,
+    /// It has enough freed memory to pay for a fence.
+    wants_fence: AtomicBool,
 }
 
 pub struct Device {
@@ -57,10 +67,10 @@ pub struct Device {
     unused_modules: Mutex<Vec<Box<dyn Send>>>,
     /// Whether there are any. It is written under their lock.
     has_unused_modules: AtomicBool,
-    /// Some device of the runtime may have modules or memory to give back.
-    has_spare: Arc<AtomicBool>,
+    /// All devices of a runtime share it.
+    chores: Arc<Chores>,
     lost: OnceLock<Error>,
-    /// Once for each sleeping thread.
+    /// Once for each time that it was added.
     sleepers: Mutex<Vec<Arc<dyn Sleeper>>>,
     opening: Mutex<()>,
     // The last fields, so that they are dropped after what they made.
@@ -114,6 +124,7 @@ impl Device {
             return Ok(driver);
         }
         let driver = self.adapter.open()?;
+        exit::watch(self.platform.0);
         Ok(self.driver.get_or_init(|| driver).as_ref())
     }
 
@@ -141,13 +152,15 @@ impl Device {
         lost
     }
 
-    /// Wakes `sleeper` if the device is lost during `sleep`.
-    pub fn wake_on_loss(&self, sleeper: Arc<dyn Sleeper>, sleep: impl FnOnce()) {
-        self.sleepers.lock().push(sleeper.clone());
-        sleep();
+    /// Wakes `sleeper` if the device is lost before it is removed.
+    pub fn add_sleeper(&self, sleeper: Arc<dyn Sleeper>) {
+        self.sleepers.lock().push(sleeper);
+    }
+
+    pub fn remove_sleeper(&self, sleeper: &dyn Sleeper) {
         let mut sleepers = self.sleepers.lock();
-        let own = sleepers.iter().rposition(|other| Arc::ptr_eq(other, &sleeper));
-        sleepers.swap_remove(own.expect("it was added above"));
+        let own = sleepers.iter().rposition(|other| std::ptr::addr_eq(other.as_ref(), sleeper));
+        sleepers.swap_remove(own.expect("it has been added"));
     }
 
     /// Must precede giving a stream work.
@@ -194,13 +207,22 @@ impl Device {
     }
 
     pub fn note_spare(&self) {
-        if !self.has_spare.load(Ordering::Relaxed) {
-            self.has_spare.store(true, Ordering::Relaxed);
-        }
+        raise(&self.chores.has_spare);
+    }
+
+    fn note_unfenced(&self) {
+        raise(&self.chores.wants_fence);
     }
 
     pub fn has_unused_modules(&self) -> bool {
         self.has_unused_modules.load(Ordering::Relaxed)
+    }
+}
+
+/// A flag that is up already stays in other cores' caches.
+fn raise(flag: &AtomicBool) {
+    if !flag.load(Ordering::Relaxed) {
+        flag.store(true, Ordering::Relaxed);
     }
 }
 

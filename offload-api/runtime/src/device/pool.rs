@@ -8,8 +8,9 @@
 //! # Threading
 //! `moving` is held across driver calls. The [shelves](super::shelves) have their own rules.
 
+use std::mem::take;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use offload_plugin_sdk::{Address, DeviceInfo, MemoryKind, Result, system};
 
@@ -32,6 +33,8 @@ const MAX_KEPT_IDLE: usize = 64 << 20;
 /// Each thread's cache may take this share of the budget, up to a limit.
 const CACHE_SHARE: usize = 128;
 const MAX_CACHED: usize = 8 << 20;
+/// A wait for all streams takes microseconds, so small blocks share one.
+pub const MIN_BYTES_PER_FENCE: usize = 1 << 20;
 /// A block is stale when the pool has been aged so often since it came.
 const STALE_AGE: u32 = 3;
 
@@ -42,6 +45,7 @@ pub struct Pool {
     stocks: [Stock; KINDS.len()],
     /// Held while blocks are off the shelves, for a fence or on their way to the driver.
     moving: Mutex<(), RETIRED>,
+    is_awaiting_quiet: AtomicBool,
     /// Blocks have their exact size and are never reused, so that tools see a kernel's mistakes.
     pub is_off: bool,
 }
@@ -175,7 +179,7 @@ impl Pool {
             let cached = if has_caches { MAX_CACHED.min(budget / CACHE_SHARE) } else { 0 };
             Stock { budget, retired: AtomicUsize::new(0), store: Store::new(cached) }
         });
-        Self { stocks, moving: Mutex::default(), is_off }
+        Self { stocks, moving: Mutex::default(), is_awaiting_quiet: false.into(), is_off }
     }
 
     /// A ready block for `size` bytes, which the caller then has.
@@ -202,6 +206,9 @@ impl Pool {
             put(shelves);
             if shelves.bytes() > self.limit(stock, Keep::Recent) {
                 device.note_spare();
+            }
+            if shelves.unfenced.bytes >= MIN_BYTES_PER_FENCE {
+                device.note_unfenced();
             }
         });
     }
@@ -242,8 +249,10 @@ impl Pool {
             let limit = self.limit(stock, keep);
             stock.store.bytes() > limit
                 && stock.store.gathered(|shelves| {
-                    let Shelves { ready, unfenced, now, .. } = &*shelves;
-                    let blocks = ready.by_capacity.values().chain(unfenced.by_capacity.values());
+                    let Shelves { ready, unfenced, fencing, now, .. } = &*shelves;
+                    let blocks = [ready, unfenced, fencing]
+                        .into_iter()
+                        .flat_map(|it| it.by_capacity.values());
                     shelves.bytes() > limit
                         && blocks.flatten().any(|&(_, came)| keep.lets_go(came, *now))
                 })
@@ -256,20 +265,68 @@ impl Pool {
         !self.exceeds(Keep::Nothing)
     }
 
-    /// Waits for all streams of the device, which makes the unfenced blocks ready.
-    pub fn fence(&self, device: &Device, kind: MemoryKind) -> Result<()> {
-        let (_moving, store) = (self.moving.lock(), &self.of(kind).store);
+    /// Whether enough has been freed to pay for a fence.
+    pub fn wants_fence(&self) -> bool {
+        !self.is_off && KINDS.iter().any(|&kind| self.freed(kind).unfenced >= MIN_BYTES_PER_FENCE)
+    }
+
+    /// Waits for all streams of the device, which makes the unfenced blocks ready. The driver may take
+    /// no work meanwhile.
+    pub fn fence(&self, device: &Device) -> Result<()> {
+        let _moving = self.moving.lock();
         // Blocks that come during the wait are not covered by it.
-        let covered = store.with_shelves(|shelves| std::mem::take(&mut shelves.unfenced));
-        let wait = || device.call(|driver| driver.wait_for_all_streams());
-        let outcome = if covered.bytes > 0 { wait() } else { Ok(()) };
-        store.with_shelves(|Shelves { ready, unfenced, .. }| {
-            let shelf = if outcome.is_ok() { ready } else { unfenced };
-            for (capacity, blocks) in covered.by_capacity {
-                shelf.put_all(capacity, blocks.into_iter());
-            }
+        let covered = self.stocks.each_ref().map(|stock| {
+            stock.store.with_shelves(|Shelves { unfenced, fencing, .. }| {
+                unfenced.merge(take(fencing));
+                take(unfenced)
+            })
         });
+        let wait = || device.call(|it| it.wait_for_all_streams().map(|()| it.renew_quiet_waits()));
+        let outcome = if covered.iter().any(|shelf| shelf.bytes > 0) { wait() } else { Ok(()) };
+        for (stock, covered) in self.stocks.iter().zip(covered) {
+            stock.store.with_shelves(|Shelves { ready, unfenced, .. }| {
+                if outcome.is_ok() { ready } else { unfenced }.merge(covered);
+            });
+        }
         outcome
+    }
+
+    /// Lets the caller, and nobody else until then, call [`Self::await_quiet`].
+    pub fn claim_quiet_wait(&self) -> bool {
+        !self.is_awaiting_quiet.swap(true, Ordering::Acquire)
+    }
+
+    /// A fence that holds nobody up, and so may take for ever. It tells whether it has passed.
+    pub fn await_quiet(&self, device: &Device) -> bool {
+        let on_all = |change: &dyn Fn(&mut Shelves)| {
+            self.stocks.iter().for_each(|stock| stock.store.with_shelves(change));
+        };
+        on_all(&|shelves| shelves.fencing = take(&mut shelves.unfenced));
+        let is_quiet = device.call(|driver| driver.await_quiet()) == Ok(true);
+        on_all(&|Shelves { ready, unfenced, fencing, .. }| {
+            if is_quiet { ready } else { unfenced }.merge(take(fencing));
+        });
+        self.is_awaiting_quiet.store(false, Ordering::Release);
+        is_quiet
+    }
+
+    /// Gives back the stale device memory for which the driver need not wait for the device.
+    pub fn free_stale_at_once(&self, device: &Device) {
+        let (Some(driver), stock) = (device.opened(), self.of(MemoryKind::Device)) else { return };
+        let (_moving, limit) = (self.moving.lock(), self.limit(stock, Keep::Recent));
+        let stale = stock.store.with_shelves(|shelves| {
+            let excess = shelves.bytes().saturating_sub(limit);
+            Keep::Recent.take_from([&mut shelves.ready], excess, shelves.now)
+        });
+        for (id, came) in stale {
+            let site @ Site { address, capacity, .. } = device.map.record(id).site();
+            device.map.remove(address);
+            // SAFETY: the block is this driver's, and has been fenced since it was last used.
+            if !unsafe { driver.free_at_once(address) } {
+                let id = device.map.add_block(site);
+                stock.store.with_shelves(|shelves| shelves.ready.put(capacity, id, came));
+            }
+        }
     }
 
     /// Gives blocks back to the driver. The largest go first, which takes the fewest calls.
@@ -278,7 +335,7 @@ impl Pool {
         let _moving = self.moving.lock();
         for stock in &self.stocks {
             let limit = self.limit(stock, keep);
-            for id in stock.store.gathered(|shelves| keep.take_excess(shelves, limit)) {
+            for (id, _) in stock.store.gathered(|shelves| keep.take_excess(shelves, limit)) {
                 let Site { kind, address, capacity, .. } = device.map.record(id).site();
                 device.map.remove(address);
                 // SAFETY: the block is this driver's, and none of the runtime's work uses it.
@@ -309,14 +366,24 @@ impl Keep {
         self != Self::Recent || now.wrapping_sub(came) >= STALE_AGE
     }
 
-    fn take_excess(self, shelves: &mut Shelves, limit: usize) -> Vec<BlockId> {
-        let (mut excess, mut taken) = (shelves.bytes().saturating_sub(limit), Vec::new());
-        let Shelves { ready, unfenced, now, .. } = shelves;
-        for Shelf { by_capacity, bytes } in [unfenced, ready] {
+    fn take_excess(self, shelves: &mut Shelves, limit: usize) -> Vec<(BlockId, u32)> {
+        let excess = shelves.bytes().saturating_sub(limit);
+        let Shelves { ready, unfenced, fencing, now, .. } = shelves;
+        self.take_from([unfenced, fencing, ready], excess, *now)
+    }
+
+    fn take_from<const N: usize>(
+        self,
+        shelves: [&mut Shelf; N],
+        mut excess: usize,
+        now: u32,
+    ) -> Vec<(BlockId, u32)> {
+        let mut taken = Vec::new();
+        for Shelf { by_capacity, bytes } in shelves {
             for (&capacity, blocks) in by_capacity.iter_mut().rev() {
-                let old = blocks.extract_if(.., |&mut (_, came)| self.lets_go(came, *now));
-                for (id, _) in old.take(excess.div_ceil(capacity)) {
-                    taken.push(id);
+                let old = blocks.extract_if(.., |&mut (_, came)| self.lets_go(came, now));
+                for block in old.take(excess.div_ceil(capacity)) {
+                    taken.push(block);
                     (*bytes, excess) = (*bytes - capacity, excess.saturating_sub(capacity));
                 }
             }

@@ -34,6 +34,8 @@ pub struct Store {
 pub struct Shelves {
     pub ready: Shelf,
     pub unfenced: Shelf,
+    /// Those that were unfenced when the quiet wait under way began.
+    pub fencing: Shelf,
     /// How often the pool has been aged.
     pub now: u32,
     /// The sum of the allowances.
@@ -138,7 +140,7 @@ impl Shelves {
     /// With the allowances.
     #[inline]
     pub fn bytes(&self) -> usize {
-        self.ready.bytes + self.unfenced.bytes + self.allowed
+        self.ready.bytes + self.unfenced.bytes + self.fencing.bytes + self.allowed
     }
 }
 
@@ -152,13 +154,15 @@ impl Shelf {
         }
     }
 
-    pub fn put_all(
-        &mut self,
-        capacity: usize,
-        blocks: impl ExactSizeIterator<Item = (BlockId, u32)>,
-    ) {
+    fn put_all(&mut self, capacity: usize, blocks: impl ExactSizeIterator<Item = (BlockId, u32)>) {
         self.bytes += capacity * blocks.len();
         self.by_capacity.entry(capacity).or_default().extend(blocks);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for (capacity, blocks) in other.by_capacity {
+            self.put_all(capacity, blocks.into_iter());
+        }
     }
 
     #[inline]

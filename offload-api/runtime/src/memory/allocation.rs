@@ -10,6 +10,7 @@ use offload_plugin_sdk::{Address, Error, MemoryKind, Result, ensure, error, syst
 
 use super::Memory;
 use crate::device::{ALIGNMENT, Allocation, Block, BlockId, Device};
+use crate::queue::Queue;
 use crate::reclaim::{Era, Reclaimer};
 
 /// Keeps an allocation's block from being retired.
@@ -52,11 +53,15 @@ impl Freed {
 
 impl Drop for Freed {
     fn drop(&mut self) {
-        let Some(block) = self.block.take() else { return };
-        let device = block.device();
-        let group = (!device.is_host_memory(block.kind())).then(|| device.peer_group());
-        self.reclaimer.retire(block.retired(), self.era, group);
+        if let Some(block) = self.block.take() {
+            self.reclaimer.retire_freed(block, self.era);
+        }
     }
+}
+
+/// Work that goes into a graph runs later, and again.
+fn runs_in_order(queue: &Queue) -> bool {
+    !queue.is_recording() && !queue.is_captured()
 }
 
 impl Memory {
@@ -90,6 +95,37 @@ impl Memory {
             None => self.reclaimer.take(device, kind, padded)?.into_id(),
         };
         Ok(self.hand_out(block, size, alignment))
+    }
+
+    /// The same for use in a queue's order.
+    pub fn allocate_in_order(
+        &self,
+        queue: &Arc<Queue>,
+        kind: MemoryKind,
+        size: usize,
+    ) -> Result<Address> {
+        queue.device.ensure_alive()?;
+        match runs_in_order(queue)
+            .then(|| self.reclaimer.take_in_order(queue, kind, size))
+            .flatten()
+        {
+            Some((block, era)) => {
+                Ok(self.devices.map.occupy(block.into_id(), size, ALIGNMENT, era.0))
+            }
+            None => self.allocate(&queue.device, kind, size, ALIGNMENT),
+        }
+    }
+
+    /// All use of the allocation comes before the queue's later work.
+    pub fn free_in_order(&self, queue: &Arc<Queue>, address: Address) -> Result<()> {
+        let Some(Allocation { block, site, .. }) = self.take_back(address)? else { return Ok(()) };
+        let (mut freed, device) = (Freed::new(&self.reclaimer, block), &queue.device);
+        let is_reusable =
+            site.device == device.handle && !device.pool.is_off && runs_in_order(queue);
+        if let Some(block) = freed.block.take_if(|_| is_reusable) {
+            self.reclaimer.keep_in_order(queue, block, freed.era);
+        }
+        Ok(())
     }
 
     /// Makes an allocation of a block that the caller has, and that is large enough.

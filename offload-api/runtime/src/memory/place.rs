@@ -114,12 +114,7 @@ impl Access {
         self.ensure_within(&foreign.range, "foreign allocation")?;
         let owner = (devices.all())
             .find(|device| device.platform == asked.platform && device.ordinal == foreign.adapter);
-        Ok(owner.map(|device| Owned {
-            device: device.clone(),
-            kind: foreign.kind,
-            is_const: false,
-            _holder: None,
-        }))
+        Ok(owner.map(|device| Owned::unheld(device, foreign.kind)))
     }
 
     #[cold]
@@ -135,6 +130,11 @@ impl std::fmt::Display for Access {
 }
 
 impl Owned {
+    /// Memory that somebody else keeps alive.
+    pub fn unheld(device: &Arc<Device>, kind: MemoryKind) -> Self {
+        Self { device: device.clone(), kind, is_const: false, _holder: None }
+    }
+
     pub fn is_host_visible(&self) -> bool {
         self.device.is_host_memory(self.kind)
     }

@@ -266,6 +266,12 @@ impl Registry {
         pins.find_map(|(pin, on_host)| Some((pin.take()?, on_host)))
     }
 
+    /// A pin that a copy took earlier, unless its memory has been unregistered since.
+    pub fn take_again(&self, pin: &Weak<Pin>) -> Option<Arc<Pin>> {
+        let _table = self.table.read();
+        pin.upgrade()?.take()
+    }
+
     /// Of the registrations on a device and its peers that hold `address`, the one that ends last.
     pub fn furthest_reaching(&self, device: &Device, address: Address) -> Option<Range<Address>> {
         let table = self.table.read();

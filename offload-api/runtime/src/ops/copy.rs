@@ -69,6 +69,10 @@ pub unsafe fn check<'a>(
 }
 
 impl Copy<'_> {
+    pub(super) fn parts(&self) -> &[[End; 2]] {
+        &self.parts
+    }
+
     #[inline]
     pub(super) fn enqueue(&self, queue: &Arc<Queue>, memory: &Memory) -> Result<()> {
         if self.parts.len() > 1 {

@@ -95,6 +95,10 @@ impl End {
         Self { rows, backing: Backing::Pageable }
     }
 
+    pub fn backing(&self) -> &Backing {
+        &self.backing
+    }
+
     pub fn window(&self, window: Window) -> Self {
         Self { rows: self.rows.window(window), backing: self.backing.clone() }
     }

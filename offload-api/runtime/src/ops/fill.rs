@@ -107,18 +107,28 @@ fn shortest_period(pattern: &[u8]) -> &[u8] {
 }
 
 impl Fill<'_> {
+    pub(super) fn end(&self) -> &End {
+        &self.end
+    }
+
     pub(super) fn enqueue(&self, queue: &Arc<Queue>) -> Result<()> {
-        let is_short = self.pattern.len() <= queue.device.traits().max_fill_pattern;
-        match self.end.seen_from(&queue.device) {
-            (Side::Device | Side::Pinned, rows) if is_short && self.crossed.is_empty() => {
-                queue.enqueue(Command::Fill(rows, self.pattern.into())).map(drop)
-            }
-            _ => self.by_copies(queue),
+        match self.as_command(&queue.device) {
+            Some(command) => queue.enqueue(command).map(drop),
+            None => self.by_copies(|to, from| transfer::enqueue(queue, to, from).map(drop)),
         }
     }
 
-    /// Uploads the start of the first row, then doubles it along the row and down the rows.
-    fn by_copies(&self, queue: &Arc<Queue>) -> Result<()> {
+    /// `None` if the device cannot do it by itself.
+    pub(super) fn as_command(&self, device: &Device) -> Option<Command<'_>> {
+        let (side, rows) = self.end.seen_from(device);
+        let is_short = self.pattern.len() <= device.traits().max_fill_pattern;
+        (matches!(side, Side::Device | Side::Pinned) && is_short && self.crossed.is_empty())
+            .then(|| Command::Fill(rows, self.pattern.into()))
+    }
+
+    /// Uploads the start of the first row, then doubles it along the row and down the rows. `copy`
+    /// takes a destination and a source, which it consumes if that is pageable.
+    pub(super) fn by_copies(&self, mut copy: impl FnMut(&End, &End) -> Result<()>) -> Result<()> {
         let whole = self.end.rows.extent();
         let seed = match whole.width.min(SEED_BYTES) / self.pattern.len() {
             0 | 1 => Cow::Borrowed(self.pattern),
@@ -128,15 +138,15 @@ impl Fill<'_> {
         let mut done = Extent { width: seed.len(), height: 1 };
         // SAFETY: a pageable source is consumed when its copy is enqueued.
         let source = unsafe { Rows::packed(seed.as_ptr() as _, Space::Pageable, done) };
-        transfer::enqueue(queue, &part(0, 0, done), &End::pageable(source))?;
+        copy(&part(0, 0, done), &End::pageable(source))?;
         while done.width < whole.width {
             let next = Extent { width: done.width.min(whole.width - done.width), height: 1 };
-            transfer::enqueue(queue, &part(0, done.width, next), &part(0, 0, next))?;
+            copy(&part(0, done.width, next), &part(0, 0, next))?;
             done.width += next.width;
         }
         while done.height < whole.height {
             let next = Extent { height: done.height.min(whole.height - done.height), ..whole };
-            transfer::enqueue(queue, &part(done.height, 0, next), &part(0, 0, next))?;
+            copy(&part(done.height, 0, next), &part(0, 0, next))?;
             done.height += next.height;
         }
         Ok(())

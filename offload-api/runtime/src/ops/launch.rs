@@ -19,7 +19,7 @@ pub type Packed = SmallVec<[u8; 4096]>;
 /// The kernel is the program's and is trusted code, and the arguments are what it expects.
 #[inline]
 pub unsafe fn check<'a>(
-    program: &'a Program,
+    program: &'a Arc<Program>,
     kernel: &'a Arc<Kernel>,
     arguments: &'a [u8],
     sizes: &KernelLaunchSizeArgs,

@@ -7,6 +7,7 @@
 pub mod copy;
 mod end;
 pub mod fill;
+pub mod graph;
 pub mod launch;
 pub mod prefetch;
 mod route;
@@ -25,7 +26,7 @@ use crate::program::Program;
 use crate::queue::{Queue, Scheduler};
 
 pub enum Op<'a> {
-    Launch(&'a Program, Launch<'a>),
+    Launch(&'a Arc<Program>, Launch<'a>),
     Copy(copy::Copy<'a>),
     Fill(fill::Fill<'a>),
 }

@@ -26,6 +26,10 @@ pub fn enqueue(
             owned.filter(|it| it.kind == MemoryKind::Managed && queue.device.reaches(&it.device));
         managed.extend(moves.map(|owned| (access.range(), owned)));
     }
+    if queue.is_recording() {
+        // A graph does without the hint.
+        return Ok(());
+    }
     managed.iter().try_for_each(|(range, _)| {
         queue.enqueue(Command::Prefetch { range: range.clone(), to_device }).map(drop)
     })

@@ -7,6 +7,7 @@ use offload_plugin_sdk::{Extent, Result};
 use super::end::End;
 use super::route::{Carrier, Path, Route, Side, route};
 use super::staging::{self, Snapshot};
+use crate::base::rows::Rows;
 use crate::queue::{Command, Deferral, Needs, Point, Queue, Scheduler, Ticket};
 
 /// Refuses what [`enqueue`] would refuse as the queue is now.
@@ -15,11 +16,21 @@ pub fn check(queue: &Queue, to: &End, from: &End) -> Result<()> {
     open_route(queue, [to_side, from_side], to.paired_with(from)[0].extent()).map(drop)
 }
 
+/// The way that a copy would take on the queue, and its ends as that queue's stream names them.
+pub fn path(queue: &Queue, to: &End, from: &End) -> (Path, [Rows; 2]) {
+    let [(to_side, to), (from_side, from)] = [to, from].map(|end| end.seen_from(&queue.device));
+    (route(to_side, from_side, to.extent(), carrier(queue)).path, [to, from])
+}
+
+#[inline]
+fn carrier(queue: &Queue) -> Carrier<'_> {
+    let (traits, is_private) = (queue.device.traits(), queue.is_private());
+    Carrier { traits, is_synchronous: queue.is_synchronous(), is_private }
+}
+
 #[inline]
 fn open_route(queue: &Queue, [to, from]: [Side; 2], extent: Extent) -> Result<Route> {
-    let (traits, is_private) = (queue.device.traits(), queue.is_private());
-    let carrier = Carrier { traits, is_synchronous: queue.is_synchronous(), is_private };
-    let route = route(to, from, extent, carrier);
+    let route = route(to, from, extent, carrier(queue));
     queue.device.ensure_alive()?;
     if route.path != Path::Stream {
         queue.ensure_not_captured("make a copy that the host has a part in")?;
@@ -80,7 +91,7 @@ pub fn enqueue(queue: &Arc<Queue>, to_end: &End, from_end: &End) -> Result<Optio
     queue.device.ensure_alive().map(|()| None)
 }
 
-/// Adds a host step that copies, from the snapshot if there is one. At most one end is hidden.
+/// Adds a host step that copies, from the snapshot if there is one.
 fn on_host(
     queue: &Arc<Queue>,
     to: &End,
@@ -88,16 +99,26 @@ fn on_host(
     snapshot: Option<Snapshot>,
     is_awaited: bool,
 ) -> Result<Ticket> {
+    let (needs, copy) = host_copy(&queue.scheduler, to, from);
+    let payload = snapshot.as_ref().map_or(0, |snapshot| snapshot.bytes.len());
+    queue.enqueue_on_host(Deferral { needs, payload, is_awaited }, move || copy(snapshot))
+}
+
+/// What such a step needs, and its work. At most one end is hidden.
+pub fn host_copy(
+    scheduler: &Arc<Scheduler>,
+    to: &End,
+    from: &End,
+) -> (Needs, impl Fn(Option<Snapshot>) -> Result<()> + Send + Sync + use<>) {
     let device = to.hidden_on().or(from.hidden_on()).cloned();
     let needs = device.clone().map_or(Needs::Nothing, Needs::Device);
-    let payload = snapshot.as_ref().map_or(0, |snapshot| snapshot.bytes.len());
-    let (to, from, scheduler) = (to.detached(), from.detached(), queue.scheduler.clone());
-    let copy = move |scheduler: &Arc<Scheduler>, from: End| match device {
-        Some(device) => scheduler.run_privately(&device, |own| enqueue(own, &to, &from).map(drop)),
-        None => staging::on_host(scheduler, to.rows, from.rows),
+    let (to, from, scheduler) = (to.detached(), from.detached(), scheduler.clone());
+    let copy = move |from: &End| match &device {
+        Some(device) => scheduler.run_privately(device, |own| enqueue(own, &to, from).map(drop)),
+        None => staging::on_host(&scheduler, to.rows, from.rows),
     };
-    queue.enqueue_on_host(Deferral { needs, payload, is_awaited }, move || match snapshot {
-        Some(snapshot) => snapshot.lend(|rows| copy(&scheduler, End::pageable(rows))),
-        None => copy(&scheduler, from),
+    (needs, move |snapshot: Option<Snapshot>| match snapshot {
+        Some(snapshot) => snapshot.lend(|rows| copy(&End::pageable(rows))),
+        None => copy(&from),
     })
 }

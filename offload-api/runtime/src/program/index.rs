@@ -94,6 +94,10 @@ impl Index {
         number
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.newest_if_open.load(Ordering::Acquire) == usize::MAX
+    }
+
     pub fn close(&self) {
         self.newest_if_open.store(usize::MAX, Ordering::Release);
     }

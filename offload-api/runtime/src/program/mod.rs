@@ -11,7 +11,7 @@ mod symbol;
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
-use offload_plugin_sdk::{Address, Errc, MemoryKind, Module, Result, error};
+use offload_plugin_sdk::{Address, Errc, MemoryKind, Module, Result, ensure, error};
 
 pub use index::Index;
 pub use symbol::{Symbol, check_kind};
@@ -77,6 +77,7 @@ impl Program {
     pub fn load(reclaimer: &Arc<Reclaimer>, device: &Arc<Device>, image: &[u8]) -> Result<Self> {
         device.ensure_real()?;
         let image = select(device, image)?;
+        reclaimer.scheduler.send_gathered(device);
         let load = || device.call(|driver| driver.load(&image));
         let module =
             reclaimer.with_room(|other| other.handle == device.handle, image.len(), load)?;
@@ -106,6 +107,16 @@ impl Program {
         self.destructor
             .as_ref()
             .map_or(Ok(()), |_| ensure_not_held().and_then(|()| busy.ensure_waitable(waits_for)))
+    }
+
+    /// For a graph, which keeps a program beyond its end.
+    pub fn ensure_not_destructed(&self) -> Result<()> {
+        ensure!(
+            self.destructor.is_none() || !self.index.is_closed(),
+            INVALID_ARGUMENT,
+            "the graph launches a kernel of a destroyed program, whose destructors have run"
+        );
+        Ok(())
     }
 
     /// Ends look-ups, and runs the destructors. A lost device's program can still be ended.

@@ -32,11 +32,26 @@ pub struct Backlog {
     pub has_runner: bool,
     /// A worker is on its way. It may find that another thread has become the runner.
     pub is_scheduled: bool,
+    /// A worker will send what has gathered.
+    pub is_watched: bool,
+    pub gathered_launches: usize,
 }
 
 impl Backlog {
     pub fn is_empty(&self) -> bool {
         self.steps.is_empty()
+    }
+
+    /// Whether it has no work, and nobody who would run some.
+    #[inline]
+    pub fn is_vacant(&self) -> bool {
+        self.is_empty() && !self.has_runner && !self.is_scheduled
+    }
+
+    /// Whether its work is a batch, which no runner will take.
+    #[inline]
+    pub fn is_gathering(&self) -> bool {
+        !self.is_empty() && !self.has_runner && !self.is_scheduled
     }
 
     pub fn first(&mut self) -> Option<&mut Step> {
@@ -62,6 +77,20 @@ impl Backlog {
 
     pub fn pop(&mut self) -> Option<Step> {
         self.steps.pop_front().inspect(|step| self.bytes -= step.bytes)
+    }
+
+    pub fn pop_command_if(
+        &mut self,
+        is_wanted: impl FnOnce(&Command<'_>) -> bool,
+    ) -> Option<(Ticket, Command<'static>)> {
+        let is_wanted = |step: &mut Step| matches!(&step.work, Work::Device(it) if is_wanted(it));
+        let Step { ticket, work: Work::Device(command), bytes, .. } =
+            self.steps.pop_front_if(is_wanted)?
+        else {
+            return None;
+        };
+        self.bytes -= bytes;
+        Some((ticket, command))
     }
 
     /// The step before the last `count` that are no later than `last`.

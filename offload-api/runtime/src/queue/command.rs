@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
 use offload_plugin_sdk::{Address, Fill, Marker, Result, Space};
 
-use super::{Queue, Ticket, timing};
+use super::{List, Queue, Ticket, timing};
 use crate::base::rows::{Rows, room_for};
 use crate::device::Launch;
 use crate::profile;
@@ -31,12 +31,15 @@ pub enum Command<'a> {
     },
     /// Lets this ticket's completion be seen apart from that of later work.
     Mark,
+    /// The same in a batch, for whoever holds the token.
+    MarkFor(Weak<()>),
     Stamp(Arc<OnceLock<Timestamp>>),
     WaitFor(Arc<dyn Marker>),
+    List(Arc<List>),
 }
 
 impl Command<'_> {
-    pub(super) fn into_owned(self) -> Result<Command<'static>> {
+    pub fn into_owned(self) -> Result<Command<'static>> {
         let own = |bytes: Cow<'_, [u8]>| match bytes {
             Cow::Owned(bytes) => Ok(bytes),
             Cow::Borrowed(bytes) => room_for(bytes.len()).map(|mut room| {
@@ -51,6 +54,8 @@ impl Command<'_> {
             Self::Fill(to, pattern) => Command::Fill(to, own(pattern)?.into()),
             Self::Prefetch { range, to_device } => Command::Prefetch { range, to_device },
             Self::Mark => Command::Mark,
+            Self::MarkFor(token) => Command::MarkFor(token),
+            Self::List(list) => Command::List(list),
             Self::Stamp(timestamp) => Command::Stamp(timestamp),
             Self::WaitFor(marker) => Command::WaitFor(marker),
         })
@@ -62,6 +67,24 @@ impl Command<'_> {
             Self::Launch(launch) => launch.parts().2.len(),
             Self::Upload(_, bytes) | Self::Fill(_, bytes) => bytes.len(),
             _ => 0,
+        }
+    }
+
+    /// How many tickets it takes. It is known by the last.
+    #[inline]
+    pub(super) fn tickets(&self) -> Ticket {
+        if let Self::List(list) = self { list.len() as Ticket } else { 1 }
+    }
+
+    pub(super) fn logs_asserts(&self) -> bool {
+        matches!(self, Self::Launch(launch) if launch.logs_asserts())
+    }
+
+    /// Whether it may share a [`List`] with others.
+    pub fn is_plain(&self) -> bool {
+        match self {
+            Self::Launch(launch) => launch.is_plain(),
+            command => matches!(command, Self::Copy(..) | Self::Fill(..)),
         }
     }
 
@@ -78,11 +101,8 @@ impl Command<'_> {
     fn submit(&self, queue: &Queue, ticket: Ticket) -> Result<()> {
         let stream = queue.stream();
         match self {
-            Self::Launch(launch) => {
-                let (kernel, ..) = launch.parts();
-                let sink = || queue.progress.lock().faults.assert_sink(kernel, ticket);
-                launch.submit(stream, kernel.info.logs_asserts.then(sink))
-            }
+            Self::Launch(launch) => launch.submit(stream, queue.assert_sink(launch, ticket)),
+            Self::List(list) => list.submit(queue, ticket),
             Self::Copy(to, from) => copy(queue, *to, *from),
             Self::Upload(to, Cow::Owned(bytes)) => upload(queue, *to, bytes),
             Self::Upload(to, Cow::Borrowed(bytes)) => {
@@ -93,7 +113,7 @@ impl Command<'_> {
                 stream.fill(&Fill { destination: to.region(), extent: to.extent(), pattern })
             },
             Self::Prefetch { range, to_device } => stream.prefetch(range.clone(), *to_device),
-            Self::Mark => {
+            Self::Mark | Self::MarkFor(_) => {
                 stream.timeline().map_or(Ok(()), |line| queue.mark(line, ticket, false).map(drop))
             }
             Self::Stamp(timestamp) => {

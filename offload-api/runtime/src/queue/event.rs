@@ -10,12 +10,15 @@ use super::command::Timestamp;
 use super::faults::Era;
 use super::{Command, Deferral, Needs, Point, Queue};
 
+#[derive(Clone)]
 pub struct Event {
     // Before the point, so that its marker is dropped before its device.
     timestamp: Option<Arc<OnceLock<Timestamp>>>,
     pub point: Point,
     pub queue_handle: QueueHandle,
     era: Arc<Era>,
+    /// Keeps its mark in a batch.
+    token: Option<Arc<()>>,
 }
 
 impl Event {
@@ -24,13 +27,23 @@ impl Event {
         queue.ensure_not_captured("record an event")?;
         let timestamp = is_timed.then(Arc::default);
         let era = queue.progress.lock().faults.era().clone();
-        let tail = queue.tail();
+        let (tail, mut token) = (queue.tail(), None);
         let ticket = match &timestamp {
             Some(timestamp) => queue.enqueue(Command::Stamp(Arc::clone(timestamp)))?,
             None if queue.is_synchronous() || queue.has_completed(tail) => tail,
-            None => queue.enqueue(Command::Mark)?,
+            None => match queue.gather_mark()? {
+                Some((ticket, kept)) => {
+                    token = Some(kept);
+                    ticket
+                }
+                None => queue.enqueue(Command::Mark)?,
+            },
         };
-        Ok(Self { timestamp, point: Point { queue, ticket }, queue_handle, era })
+        Ok(Self { timestamp, point: Point { queue, ticket }, queue_handle, era, token })
+    }
+
+    pub fn is_complete(&self) -> Result<bool> {
+        self.point.queue.poll(self.point.ticket)
     }
 
     pub fn sync(&self) -> Result<()> {
@@ -45,6 +58,7 @@ impl Event {
             return Ok(());
         }
         queue.ensure_not_captured("wait for an event")?;
+        source.send_gathered_until(ticket);
         let is_on_device = queue.device.reaches(&source.device) && !queue.is_synchronous();
         if is_on_device && queue.is_shared() {
             source.detach_from(&queue.device, ticket)?;
@@ -52,7 +66,9 @@ impl Event {
         let marker = is_on_device.then(|| source.marker_covering(ticket)).flatten();
         let Some((_, marker)) = marker else {
             let how = Deferral { needs: Needs::Point(self.point.clone()), ..Deferral::default() };
-            return queue.enqueue_on_host(how, move || source.wait_unchecked(ticket)).map(drop);
+            let token = self.token.clone();
+            let wait = move || source.wait_unchecked(ticket).map(|()| drop(token));
+            return queue.enqueue_on_host(how, wait).map(drop);
         };
         let own_ticket = queue.enqueue(Command::WaitFor(marker))?;
         if source.is_held_on_device() {

@@ -13,9 +13,9 @@ use std::sync::Arc;
 use offload_plugin_sdk::assert_log::{AssertLog, AssertSink};
 use offload_plugin_sdk::{Error, MemoryKind, Result};
 
-use super::Ticket;
+use super::{Queue, Ticket};
 use crate::base::lock::Mutex;
-use crate::device::{Block, Device, Kernel};
+use crate::device::{Block, Device, Kernel, Launch};
 
 #[derive(Clone)]
 struct Fault {
@@ -34,16 +34,41 @@ pub(super) struct Faults {
     /// Another thread's work may fail while a sync waits. That belongs to the next era.
     latest: Option<Fault>,
     /// Made for the first launch of a kernel that logs asserts.
-    pub(super) assert_log: Option<Log>,
+    assert_log: Option<Log>,
     /// The first ticket of each unfinished run of launches that may assert, and its kernel's name.
     asserting: VecDeque<(Ticket, Arc<str>)>,
 }
 
 /// Pinned memory that holds an [`AssertLog`].
-pub(super) struct Log(Block);
+struct Log(Block);
+
+impl Queue {
+    /// Precedes the launch of a kernel that logs asserts.
+    pub(super) fn prepare_assert_log(&self) -> Result<()> {
+        self.ensure_not_captured("take a kernel with asserts")?;
+        if self.progress.lock().faults.assert_log.is_none() {
+            let log = Log::new(&self.device)?;
+            self.progress.lock().faults.assert_log.get_or_insert(log);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn assert_sink(&self, launch: &Launch<'_>, ticket: Ticket) -> Option<AssertSink> {
+        let sink = || self.progress.lock().faults.assert_sink(launch.parts().0, ticket);
+        launch.logs_asserts().then(sink)
+    }
+
+    /// Leaves it to the next sync.
+    pub(super) fn note_failure(&self, ticket: Ticket, outcome: Result<()>) {
+        if let Err(error) = outcome {
+            self.progress.lock().faults.record(ticket, error);
+        }
+    }
+}
 
 impl Log {
-    pub(super) fn new(device: &Arc<Device>) -> Result<Self> {
+    fn new(device: &Arc<Device>) -> Result<Self> {
         let block = Block::take(device, MemoryKind::Pinned, size_of::<AssertLog>())?;
         // SAFETY: the block is this thread's, and large enough.
         unsafe { (block.address() as *mut AssertLog).write_bytes(0, 1) };
@@ -108,7 +133,7 @@ impl Faults {
         }
     }
 
-    pub(super) fn assert_sink(&mut self, kernel: &Kernel, ticket: Ticket) -> AssertSink {
+    fn assert_sink(&mut self, kernel: &Kernel, ticket: Ticket) -> AssertSink {
         if !self.asserting.back().is_some_and(|(_, name)| Arc::ptr_eq(name, &kernel.name)) {
             self.asserting.push_back((ticket, kernel.name.clone()));
         }

@@ -5,7 +5,8 @@
 //! A host step (a callback, or a wait or copy that the driver cannot do) starts a *backlog*:
 //! it and all that follows wait there until a worker thread has run it. So the driver never waits
 //! for the host, and nothing here depends on the driver's own callbacks. For a synchronous
-//! stream, everything goes through the backlog. For a [`shared`] one, nothing does.
+//! stream, everything goes through the backlog. For a [`shared`] one, nothing does. The launches of
+//! a [`batch`] wait there too, and so does work behind a [`parked`] wait for another queue.
 //!
 //! # Threading
 //! - `backlog` orders submissions: tickets are issued, and a timeline is given work, only under it.
@@ -15,11 +16,14 @@
 //! - The counters only rise. `completed` rises after a failure of its work has been recorded.
 
 mod backlog;
+mod batch;
 mod busy;
 mod command;
 mod event;
 mod faults;
+mod list;
 mod needs;
+mod parked;
 mod point;
 mod progress;
 mod scheduler;
@@ -28,25 +32,31 @@ mod submit;
 mod timing;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::time::Duration;
 
-use offload_plugin_sdk::{Result, Stream, Timeline};
+use offload_plugin_sdk::{Result, Stream, Timeline, ensure, error};
 use parking_lot::Condvar;
 
 pub use busy::Busy;
 pub use command::Command;
 pub use event::Event;
+pub use list::List;
 pub use needs::Needs;
 pub use point::Point;
 pub use scheduler::Scheduler;
 pub use submit::Deferral;
 
-use crate::base::lock::{BACKLOG, Mutex, QUEUE_STATE};
+use crate::base::callback::in_callback;
+use crate::base::lock::{BACKLOG, Mutex, MutexGuard, OUTER, QUEUE_STATE};
 use crate::device::Device;
 use crate::profile;
 
 /// A place in a queue's order. Zero is before all work.
 pub type Ticket = u64;
+
+/// How long a callback waits for another thread's graph, which may be waiting for it in turn.
+const PATIENCE_WITH_GRAPH: Duration = Duration::from_secs(10);
 
 pub struct Queue {
     /// Present until the queue is dropped.
@@ -58,6 +68,11 @@ pub struct Queue {
     /// Spares most queues the lock of `held`.
     was_ever_held: AtomicBool,
     is_listed_busy: AtomicBool,
+    is_batching: AtomicBool,
+    unbatched_launches: AtomicU32,
+    /// The user's work goes into a graph instead. The layers above see to that.
+    is_recording: AtomicBool,
+    launching_graph: Mutex<(), OUTER>,
     profile_number: u32,
     issued: AtomicU64,
     submitted: AtomicU64,
@@ -86,6 +101,7 @@ impl Queue {
             if !device.has_idle_stream() {
                 // A queue that was destroyed while busy may have finished since.
                 scheduler.busy.sweep(device);
+                scheduler.send_gathered(device);
             }
             device.take_stream()
         };
@@ -100,6 +116,10 @@ impl Queue {
             is_shared: AtomicBool::new(false),
             was_ever_held: AtomicBool::new(false),
             is_listed_busy: AtomicBool::new(false),
+            is_batching: AtomicBool::new(false),
+            unbatched_launches: AtomicU32::new(0),
+            is_recording: AtomicBool::new(false),
+            launching_graph: Mutex::default(),
             profile_number: profile::queue_number(is_private),
             issued: AtomicU64::new(0),
             submitted: AtomicU64::new(0),
@@ -134,6 +154,35 @@ impl Queue {
 
     fn is_shared(&self) -> bool {
         self.is_shared.load(Ordering::SeqCst)
+    }
+
+    #[inline]
+    pub fn is_recording(&self) -> bool {
+        self.is_recording.load(Ordering::Relaxed)
+    }
+
+    pub fn set_recording(&self, is_recording: bool) {
+        self.is_recording.store(is_recording, Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub fn ensure_not_recording(&self, what: &str) -> Result<()> {
+        ensure!(
+            !self.is_recording(),
+            UNSUPPORTED,
+            "a queue cannot {what} while it records a graph"
+        );
+        Ok(())
+    }
+
+    /// While the result lives, no other graph's work comes between that of the caller's.
+    pub fn keep_other_graphs_out(&self) -> Result<MutexGuard<'_, (), OUTER>> {
+        match in_callback() {
+            false => Ok(self.launching_graph.lock()),
+            true => self.launching_graph.try_lock_for(PATIENCE_WITH_GRAPH).ok_or_else(|| {
+                error!(UNSUPPORTED, "a host function cannot wait for room in a full queue")
+            }),
+        }
     }
 
     pub fn has_completed(&self, ticket: Ticket) -> bool {

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use offload_plugin_sdk::{Errc, Marker, Result, Timeline, ensure, spin};
 
 use super::faults::Faults;
+use super::parked::Parked;
 use super::{Needs, Point, Queue, Ticket};
 use crate::base::callback::{in_callback, in_held_callback};
 use crate::base::lock::{MutexGuard, QUEUE_STATE};
@@ -20,7 +21,7 @@ use crate::device::{Block, Sleeper};
 use crate::profile;
 
 /// A driver takes up to 200 µs to wake a sleeper, which is 2% of this.
-const SPIN_FOR_DEVICE: Duration = Duration::from_millis(10);
+pub(super) const SPIN_FOR_DEVICE: Duration = Duration::from_millis(10);
 /// A marker on an idle stream is reached within this.
 const SPIN_FOR_MARKER: Duration = Duration::from_micros(20);
 /// A callback that runs for this long counts as blocked.
@@ -48,12 +49,13 @@ pub(super) struct Progress {
     /// The host step that is running, and since when.
     running: Option<(Needs, Instant)>,
     pub(super) faults: Faults,
+    pub(super) parked: Parked,
     pub(super) profiled: VecDeque<(Ticket, profile::Work)>,
 }
 
 impl Sleeper for Queue {
     fn wake(&self) {
-        let _progress = self.progress.lock();
+        self.progress.lock().parked.advance();
         self.progressed.notify_all();
     }
 }
@@ -96,7 +98,16 @@ impl Queue {
         Ok(false)
     }
 
-    /// The same for a shared queue that is polled on nobody's behalf. Asking the stream would spoil
+    /// Whether all that has been submitted has finished. It never blocks.
+    pub(super) fn poll_stream(&self) -> Result<bool> {
+        let submitted = self.submitted.load(Ordering::Acquire);
+        match self.timeline().filter(|_| !self.has_completed(submitted)) {
+            Some(timeline) => self.settle(submitted, timeline.is_idle()),
+            None => Ok(true),
+        }
+    }
+
+    /// The same as [`Self::poll`] for a shared queue that is polled on nobody's behalf. Asking the stream would spoil
     /// a capture that begins just then, so this asks markers, and keeps only one of its own pending.
     pub(super) fn poll_by_marker(&self, ticket: Ticket) -> Result<bool> {
         let is_reached = |(covered, marker): &Covering| self.settle(*covered, marker.is_reached());
@@ -201,6 +212,7 @@ impl Queue {
         if timeline.is_none() {
             self.help_until(ticket);
         }
+        self.send_gathered_until(ticket);
         let limit = if timeline.is_some() { SPIN_FOR_DEVICE } else { spin::BEFORE_SLEEP };
         let ended = || self.poll(ticket).map(|is_done| is_done.then_some(())).transpose();
         if let Some(outcome) = spin::poll_for(limit, ended) {
@@ -245,13 +257,14 @@ impl Queue {
         if is_submitted() {
             return;
         }
-        self.device.wake_on_loss(self.clone(), || {
-            let mut progress = self.progress.lock();
-            while !is_submitted() && !give_up() {
-                progress.wake_at = Some(progress.wake_at.map_or(ticket, |other| other.min(ticket)));
-                self.progressed.wait(progress.raw());
-            }
-        });
+        self.device.add_sleeper(self.clone());
+        let mut progress = self.progress.lock();
+        while !is_submitted() && !give_up() {
+            progress.wake_at = Some(progress.wake_at.map_or(ticket, |other| other.min(ticket)));
+            self.progressed.wait(progress.raw());
+        }
+        drop(progress);
+        self.device.remove_sleeper(self.as_ref());
     }
 
     /// Takes a timeline's answer about the work up to `covered`. If it has none, nothing can be
@@ -278,15 +291,20 @@ impl Queue {
         timed: bool,
     ) -> Result<Arc<dyn Marker>> {
         let marker = timeline.mark(timed)?;
+        self.keep_marker(ticket, marker.clone()).map(|()| marker)
+    }
+
+    /// Markers come in the order of their tickets.
+    pub(super) fn keep_marker(&self, ticket: Ticket, marker: Arc<dyn Marker>) -> Result<()> {
         let mut progress = self.progress.lock();
-        progress.markers.push_back((ticket, marker.clone()));
+        progress.markers.push_back((ticket, marker));
         let crowded = progress.markers.len().is_multiple_of(MARKERS_BEFORE_POLL);
         let middle = crowded.then(|| progress.markers[progress.markers.len() / 2].clone());
         drop(progress);
         if let Some((covered, middle)) = middle {
             self.settle(covered, middle.is_reached())?;
         }
-        Ok(marker)
+        Ok(())
     }
 
     /// The earliest marker at or after `ticket`. Finished work has none, since a later one would
@@ -355,6 +373,7 @@ impl Queue {
         if progress.wake_at.take_if(|awaited| *awaited <= ticket).is_some() {
             self.progressed.notify_all();
         }
+        progress.parked.advance();
     }
 
     fn advance_completed(&self, progress: &mut Progress, ticket: Ticket) {
@@ -367,5 +386,6 @@ impl Queue {
         while let Some((_, block)) = progress.staging.pop_front_if(|kept| kept.0 <= ticket) {
             progress.staging_bytes -= block.capacity();
         }
+        progress.parked.advance();
     }
 }

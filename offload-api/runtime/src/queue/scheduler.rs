@@ -1,12 +1,14 @@
 //! What the queues of one runtime share.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use offload_plugin_sdk::Result;
 use offload_plugin_sdk::fork_join::Team;
 
+use super::parked::Poller;
 use super::{Busy, Point, Queue};
 use crate::base::patience;
 use crate::base::workers::Workers;
@@ -19,13 +21,27 @@ pub struct Scheduler {
     /// The threads that share a large copy.
     pub copiers: Team,
     pub(super) recorder: Recorder,
+    pub(super) poller: Poller,
+    /// How many queues may have gathered work.
+    pub(super) batches: AtomicUsize,
 }
 
 impl Scheduler {
     pub fn new() -> Arc<Self> {
         let cores = thread::available_parallelism().map_or(1, usize::from);
         let (workers, copiers) = (Workers::new(cores), Team::new("offload-copier", cores));
-        Arc::new(Self { busy: Busy::default(), workers, copiers, recorder: Recorder::default() })
+        let (busy, recorder, poller, batches) = Default::default();
+        Arc::new(Self { busy, workers, copiers, recorder, poller, batches })
+    }
+
+    /// Precedes a call in which the driver may wait for the device and take no work meanwhile. What
+    /// it waits for may be waiting for a launch that the program has made already.
+    pub fn send_gathered(&self, device: &Device) {
+        if self.batches.load(Ordering::SeqCst) > 0 {
+            for queue in self.busy.queues(|other| device.reaches(other)) {
+                queue.send_gathered_until(queue.issued.load(Ordering::Acquire));
+            }
+        }
     }
 
     /// Runs `enqueue` on a queue of its own, and waits for that.
@@ -54,6 +70,7 @@ impl Scheduler {
         if !device.traits().releases_wait_for_device {
             return Some(work());
         }
+        self.send_gathered(device);
         let start = Instant::now();
         let left = || patience.saturating_sub(start.elapsed());
         let close = |peer: &'a Arc<Device>| peer.admission.try_write_for(left());

@@ -53,6 +53,7 @@ impl Queue {
             ensure_not_held()?;
             let locked = self.lock_detached(&self.device, Ticket::MAX)?;
             self.is_shared.store(true, Ordering::SeqCst);
+            self.is_batching.store(false, Ordering::Relaxed);
             drop(locked);
         }
         self.scheduler.busy.list(self);
@@ -265,12 +266,16 @@ impl Queue {
     }
 
     fn run_held(self: &Arc<Self>) {
-        let next = || {
+        loop {
             let mut held = self.held.lock();
-            held.has_runner = !held.steps.is_empty();
-            held.steps.pop_front()
-        };
-        while let Some((ticket, task, needs, origin)) = next() {
+            let Some((.., needs, _)) = held.steps.front() else { return held.has_runner = false };
+            let needs = needs.clone();
+            drop(held);
+            if self.park_for(&needs, Self::run_held) {
+                return;
+            }
+            let first = self.held.lock().steps.pop_front();
+            let (ticket, task, needs, origin) = first.expect("only the runner takes steps");
             origin.resume(|| self.run_host_step(ticket, task, needs));
         }
     }

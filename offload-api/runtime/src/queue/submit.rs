@@ -9,8 +9,7 @@ use std::time::{Duration, Instant};
 use offload_plugin_sdk::Result;
 
 use super::backlog::{Backlog, HostTask, Step, Work};
-use super::faults::Log;
-use super::{Command, Needs, Queue, Ticket, timing};
+use super::{Command, List, Needs, Queue, Ticket, timing};
 use crate::base::callback::Callback;
 use crate::base::lock::{BACKLOG, MutexGuard};
 use crate::base::workers;
@@ -40,14 +39,22 @@ pub struct Deferral {
 impl Queue {
     #[inline]
     pub fn launch(self: &Arc<Self>, launch: Launch<'_>) -> Result<()> {
-        if launch.parts().0.info.logs_asserts {
-            self.ensure_not_captured("take a kernel with asserts")?;
-            if self.progress.lock().faults.assert_log.is_none() {
-                let log = Log::new(&self.device)?;
-                self.progress.lock().faults.assert_log.get_or_insert(log);
-            }
+        if launch.logs_asserts() {
+            self.prepare_assert_log()?;
         }
-        self.enqueue(Command::Launch(launch)).map(drop)
+        if !launch.parts().0.has_run() {
+            // The driver may wait for the device in order to make room for its stack.
+            self.scheduler.send_gathered(&self.device);
+        }
+        let left = if self.may_gather(&launch) { self.gather(launch)? } else { Some(launch) };
+        left.map_or(Ok(()), |launch| self.enqueue(Command::Launch(launch)).map(drop))
+    }
+
+    pub fn enqueue_list(self: &Arc<Self>, list: &Arc<List>) -> Result<()> {
+        if list.logs_asserts() {
+            self.prepare_assert_log()?;
+        }
+        self.enqueue(Command::List(list.clone())).map(drop)
     }
 
     /// Adds a command. What it refers to is held until this returns.
@@ -62,9 +69,10 @@ impl Queue {
             }
         } else {
             self.make_room_for_command()?;
-            let locked = self.lock();
+            let mut locked = self.lock();
+            self.send_gathered(&mut locked);
             if locked.backlog.is_empty() || self.is_shared() {
-                let ticket = self.next_ticket(&locked);
+                let ticket = self.next_ticket(&locked) + command.tickets() - 1;
                 command.execute(self, ticket)?;
                 self.issue(ticket, locked, true);
                 return Ok(ticket);
@@ -82,7 +90,7 @@ impl Queue {
             return self.enqueue(command);
         }
         self.schedule(&mut locked, true)?;
-        let ticket = self.next_ticket(&locked);
+        let ticket = self.next_ticket(&locked) + command.tickets() - 1;
         locked.backlog.push(ticket, Work::Device(command), payload);
         self.issue(ticket, locked, false);
         Ok(ticket)
@@ -177,12 +185,12 @@ impl Queue {
         }
     }
 
-    fn next_ticket(&self, _: &Locked<'_>) -> Ticket {
+    pub(super) fn next_ticket(&self, _: &Locked<'_>) -> Ticket {
         self.issued.load(Ordering::Relaxed) + 1
     }
 
     #[inline]
-    fn issue(self: &Arc<Self>, ticket: Ticket, locked: Locked<'_>, is_submitted: bool) {
+    pub(super) fn issue(self: &Arc<Self>, ticket: Ticket, locked: Locked<'_>, is_submitted: bool) {
         self.last_own.store(ticket, Ordering::Relaxed);
         // First, because this wakes nobody: a thread that saw the ticket as issued but not yet as
         // submitted could go to sleep for good.
@@ -238,12 +246,24 @@ impl Queue {
     fn run_backlog(self: &Arc<Self>) {
         let mut locked = self.lock();
         locked.backlog.is_scheduled = false;
+        self.run_all_steps(locked);
+    }
+
+    /// Takes over from a runner that has parked.
+    fn resume_backlog(self: &Arc<Self>) {
+        let mut locked = self.lock();
+        locked.backlog.has_runner = false;
+        self.run_all_steps(locked);
+    }
+
+    fn run_all_steps<'a>(self: &'a Arc<Self>, locked: Locked<'a>) {
         if let Some(mut locked) = self.run_steps(locked, |_| true) {
             locked.backlog.has_runner = false;
         }
     }
 
-    /// Becomes the runner, unless there is one, and runs steps while they are due.
+    /// Becomes the runner, unless there is one, and runs steps while they are due. It gives the lock
+    /// if the caller is still the runner.
     fn run_steps<'a>(
         self: &'a Arc<Self>,
         mut locked: Locked<'a>,
@@ -253,6 +273,11 @@ impl Queue {
             return None;
         }
         while let Some(step) = locked.backlog.first().filter(|step| is_due(step)) {
+            if let Work::Host(_, needs) = &step.work
+                && self.park_for(needs, Self::resume_backlog)
+            {
+                return None;
+            }
             locked = step.origin.clone().resume(|| self.run_first_step(locked));
         }
         Some(locked)
@@ -268,7 +293,11 @@ impl Queue {
             locked.backlog.pop();
             return locked;
         }
-        let Some(Step { ticket, work: Work::Device(command), .. }) = locked.backlog.pop() else {
+        if self.send_batch(&mut locked) {
+            drop(locked);
+            return self.lock();
+        }
+        let Some((ticket, command)) = locked.backlog.pop_command_if(|_| true) else {
             return locked;
         };
         let locked = (!self.is_synchronous()).then_some(locked);

@@ -76,7 +76,8 @@ fn describe(command: &Command<'_>) -> Option<Label> {
         Command::Upload(to, _) => ("copy to device", to.extent()),
         Command::Fill(to, _) => ("fill", to.extent()),
         Command::Prefetch { range, .. } => ("prefetch", Extent { width: range.len(), height: 1 }),
-        Command::Mark | Command::Stamp(_) | Command::WaitFor(_) => return None,
+        // A list times its commands one by one.
+        _ => return None,
     };
     Some((name.into(), json!({ "bytes": extent.bytes(), "rows": extent.height })))
 }

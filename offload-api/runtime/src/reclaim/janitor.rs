@@ -2,31 +2,25 @@
 //! when nothing is left to look after.
 //!
 //! # Threading
-//! Drivers shut down in handlers of `exit`, so a handler here waits for a round and allows no more.
+//! The process's exit waits for a round, and allows no more.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use parking_lot::Condvar;
 
-use super::{LONGEST_PAUSE, Reclaimer};
+use super::{LONGEST_PAUSE, PATIENCE_WITH_WORKER, Reclaimer};
+use crate::base::exit;
 use crate::base::lock::Mutex;
-use crate::base::patience;
 use crate::device::{Device, Keep};
 use crate::queue::Point;
 
 const PERIOD: Duration = Duration::from_millis(250);
 /// So many programs or small blocks behind a blocked callback count as a shortage.
 const MANY_BATCHES: usize = 256;
-/// A round may be waiting in the driver for another library's endless kernel.
-const PATIENCE_AT_EXIT: Duration = Duration::from_secs(1);
-
-static IS_EXITING: AtomicBool = AtomicBool::new(false);
-/// The id of the process, during a round. A child of `fork` so knows that the round is not its own.
-static IN_ROUND: AtomicU32 = AtomicU32::new(0);
 
 #[derive(Default)]
 pub struct Janitor {
@@ -43,7 +37,6 @@ impl Janitor {
     pub fn start(&self, reclaimer: &Arc<Reclaimer>) {
         if !self.is_running.load(Ordering::Relaxed) && !self.is_running.swap(true, Ordering::SeqCst)
         {
-            stop_at_exit();
             let own = reclaimer.clone();
             let started = reclaimer.scheduler.workers.run(move || own.janitor.work(&own));
             // Without a thread, a later call tries again.
@@ -68,14 +61,8 @@ impl Janitor {
             }
             drop(is_stopping);
 
-            IN_ROUND.store(std::process::id(), Ordering::SeqCst);
-            let is_exiting = IS_EXITING.load(Ordering::SeqCst);
-            let has_more = !is_exiting && round(reclaimer, &mut probes);
-            IN_ROUND.store(0, Ordering::SeqCst);
-            if is_exiting {
-                return;
-            }
-            if !has_more {
+            let Some(_delay) = exit::Delay::begin() else { return };
+            if !round(reclaimer, &mut probes) {
                 self.is_running.store(false, Ordering::SeqCst);
                 return reclaimer.watch();
             }
@@ -87,6 +74,7 @@ impl Janitor {
 fn round(reclaimer: &Reclaimer, probes: &mut Probes) -> bool {
     reclaimer.devices.forget_spare();
     let has_more = reclaimer.scheduler.busy.let_go_of_staging();
+    reclaimer.retire_old_kept();
     reclaimer.collect();
     if reclaimer.retired.moving() > MANY_BATCHES {
         reclaimer.retired.set_stuck_queues_aside(&reclaimer.scheduler.busy);
@@ -99,35 +87,36 @@ fn round(reclaimer: &Reclaimer, probes: &mut Probes) -> bool {
             device.note_spare();
         }
     }
-    has_more || reclaimer.retired.has_any() || reclaimer.devices.has_spare()
+    has_more || reclaimer.has_chores()
 }
 
 /// A device that is never idle is made to be, by holding new work back. That is tried only once it
 /// has been seen to finish its work, and for about as long as that took.
-fn release_stale(reclaimer: &Reclaimer, device: &Device, probes: &mut Probes) {
+fn release_stale(reclaimer: &Reclaimer, device: &Arc<Device>, probes: &mut Probes) {
     let key = device.handle.0;
     let passed = probes.get(&key).filter(|(points, _)| points.iter().all(Point::is_over));
     let patience = passed.map(|(_, since)| LONGEST_PAUSE.min(2 * since.elapsed()));
-    let is_released = reclaimer.release(device, Keep::Recent, patience.unwrap_or_default());
+    let has_stale = || {
+        // The driver may put the free behind a stream that a callback holds.
+        let queues = || reclaimer.scheduler.busy.queues(|other| device.reaches(other));
+        if device.traits().has_foreign_streams && !queues().iter().any(|it| it.is_held_on_device())
+        {
+            device.pool.free_stale_at_once(device);
+        }
+        device.pool.exceeds(Keep::Recent)
+    };
+    let release = || {
+        if reclaimer.is_quiet(device, PATIENCE_WITH_WORKER) && has_stale() {
+            device.pool.shrink(device, Keep::Recent);
+        }
+    };
+    let is_released = !has_stale()
+        || reclaimer.while_idle(device, patience.unwrap_or_default(), release).is_some();
     if is_released || patience.is_some() {
         probes.remove(&key);
     } else if let Entry::Vacant(probe) = probes.entry(key)
         && let Some(points) = reclaimer.scheduler.busy.on_device(device)
     {
         probe.insert((points, Instant::now()));
-    }
-}
-
-/// The handler is registered after the driver's, and so runs before it.
-fn stop_at_exit() {
-    extern "C" fn at_exit() {
-        IS_EXITING.store(true, Ordering::SeqCst);
-        let is_over = || IN_ROUND.load(Ordering::SeqCst) != std::process::id();
-        patience::wait_for(PATIENCE_AT_EXIT, || is_over().then_some(()));
-    }
-    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
-    if !IS_REGISTERED.swap(true, Ordering::Relaxed) {
-        // SAFETY: the library is never unloaded.
-        unsafe { libc::atexit(at_exit) };
     }
 }

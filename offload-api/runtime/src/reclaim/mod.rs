@@ -2,16 +2,22 @@
 //!
 //! A freed block is first [retired](retired), then lies in its device's pool, and at last goes back
 //! to the driver: when the pool is over its budget, when memory is exhausted, or when the
-//! [`janitor`] finds it stale.
+//! [`janitor`] finds it stale. One that is freed [`in_order`] is first kept for its queue.
+//!
+//! Where other libraries have streams, a block is reused only after a *fence*. A driver that waits
+//! for them takes no work meanwhile, and one of them may be waiting for just that. So only a call
+//! that frees forces a fence, as the driver's own would, or one that has no other way to get memory.
+//! All others only look whether the device is *quiet*, on a worker that they need not wait for.
 //!
 //! # Threading
 //! Nothing here may be called with a queue's lock held. Every wait ends when the awaited work is
 //! stuck behind a callback, since the waiting thread may be the one that would let it go on.
 
+mod in_order;
 mod janitor;
 mod retired;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use offload_plugin_sdk::{Errc, MemoryKind, Result, error, system};
@@ -21,17 +27,19 @@ pub use retired::Era;
 use crate::base::callback::in_callback;
 use crate::base::lock::Mutex;
 use crate::base::patience::{self, FOREVER};
-use crate::device::{Block, Device, Devices, Keep};
+use crate::device::{Block, Device, Devices, Keep, MIN_BYTES_PER_FENCE};
 use crate::queue::{Point, Scheduler};
 
-/// A wait for all streams takes microseconds, so small blocks share one.
-const MIN_BYTES_PER_FENCE: usize = 1 << 20;
+/// Looking whether the device is quiet costs as much as a new block, so this many share one look.
+const BLOCKS_PER_LOOK: usize = 8;
 /// With this many unfenced blocks of a size, or this share of the budget, a busy device is given
 /// a moment to finish.
 const MANY_UNFENCED: usize = 1024;
 const LARGE_UNFENCED_SHARE: usize = 16;
 const MOMENT: Duration = Duration::from_millis(1);
-/// One that did not is left alone for this long.
+/// How long a call waits to learn whether the device is quiet. A worker may have to start first.
+const PATIENCE_WITH_WORKER: Duration = Duration::from_millis(5);
+/// A device that did not finish is left alone for this long.
 const BETWEEN_MOMENTS: Duration = Duration::from_millis(100);
 /// The longest that new work is kept back, at first, to let a device catch up.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -51,14 +59,24 @@ pub struct Reclaimer {
     pub scheduler: Arc<Scheduler>,
     pub devices: Arc<Devices>,
     retired: retired::Retired,
+    in_order: in_order::InOrder,
     janitor: janitor::Janitor,
     last_wasted_moment: Mutex<Option<Instant>>,
 }
 
+/// Retires its item when it is dropped.
+pub struct Retiring<T: Send + 'static>(Option<T>, Era, Arc<Reclaimer>);
+
+impl<T: Send> Drop for Retiring<T> {
+    fn drop(&mut self) {
+        self.2.retire(self.0.take(), self.1, None);
+    }
+}
+
 impl Reclaimer {
     pub fn new(scheduler: Arc<Scheduler>, devices: Arc<Devices>) -> Self {
-        let (retired, janitor, last_wasted_moment) = Default::default();
-        Self { scheduler, devices, retired, janitor, last_wasted_moment }
+        let (retired, in_order, janitor, last_wasted_moment) = Default::default();
+        Self { scheduler, devices, retired, in_order, janitor, last_wasted_moment }
     }
 
     pub fn era(&self) -> Era {
@@ -71,12 +89,34 @@ impl Reclaimer {
         self.retired.add(&self.scheduler.busy, item, era, group);
     }
 
+    /// The same for the block of an allocation that has ended.
+    pub fn retire_freed(&self, block: Block, era: Era) {
+        let device = block.device();
+        let group = (!device.is_host_memory(block.kind())).then(|| device.peer_group());
+        self.retire(block.retired(), era, group);
+    }
+
+    /// Keeps `item` for as long as the result lives, and then retires it.
+    pub fn retiring<T: Send>(self: &Arc<Self>, item: T) -> Retiring<T> {
+        Retiring(Some(item), self.era(), self.clone())
+    }
+
+    /// Runs optional work for which the driver may wait for the device, if that is quiet in a moment.
+    pub fn if_soon_quiet(&self, device: &Arc<Device>, work: impl FnOnce()) {
+        self.if_quiet(device, true, work);
+    }
+
     /// Releases what can be released without waiting, and leaves the rest to the janitor. Only a
     /// call that frees or loads may wait for other libraries' streams, as the driver's own would.
     #[inline]
     pub fn tidy(self: &Arc<Self>, may_wait_for_others: bool) {
         self.collect();
         self.scheduler.write_profile();
+        if may_wait_for_others && self.devices.take_wish_for_fence() {
+            for device in self.devices.all().filter(|device| device.pool.wants_fence()) {
+                self.while_idle(device, Duration::ZERO, || device.pool.fence(device));
+            }
+        }
         if self.devices.has_spare() {
             let is_due = |it: &&Arc<Device>| {
                 it.opened().is_some()
@@ -84,7 +124,7 @@ impl Reclaimer {
             };
             for device in self.devices.all().filter(is_due) {
                 self.unload_if_idle(device);
-                self.release(device, Keep::Budget, Duration::ZERO);
+                self.release(device, Keep::Budget);
             }
         }
         self.watch();
@@ -93,9 +133,14 @@ impl Reclaimer {
     /// Starts the janitor, if there is something for it to look after.
     #[inline]
     pub fn watch(self: &Arc<Self>) {
-        if self.retired.has_any() || self.devices.has_spare() {
+        if self.has_chores() {
             self.janitor.start(self);
         }
+    }
+
+    #[inline]
+    fn has_chores(&self) -> bool {
+        self.retired.has_any() || self.in_order.has_any() || self.devices.has_spare()
     }
 
     /// Ends the janitor's work. Its thread ends with the workers.
@@ -114,6 +159,7 @@ impl Reclaimer {
     /// Waits for the work that holds a device's freed memory, and gives all of it back, but for
     /// what a blocked callback holds.
     pub fn trim(&self, device: &Device) {
+        self.retire_kept(|queue| queue.device.handle == device.handle);
         self.drain(FOREVER, Duration::ZERO, || device.pool.totals()[0] == 0);
         self.release_all(|other| other.handle == device.handle, FOREVER);
     }
@@ -132,6 +178,7 @@ impl Reclaimer {
         if !is_exhausted(&tried) {
             return tried;
         }
+        self.retire_kept(|queue| helps(&queue.device));
         let freed: usize =
             self.devices.all().filter(|it| helps(it)).flat_map(|it| it.pool.totals()).sum();
         let patience = if freed > size / HELPFUL_SHARE { FOREVER } else { LONGEST_PAUSE };
@@ -162,7 +209,6 @@ impl Reclaimer {
     fn reuse(&self, device: &Arc<Device>, kind: MemoryKind, size: usize) -> Option<Block> {
         self.collect();
         let (pool, pooled) = (&device.pool, || Block::pooled(device, kind, size));
-        let fenced = || pool.fence(device, kind).ok().and_then(|()| pooled());
         let ([ready, unfenced], freed) = (pool.count(kind, size), pool.freed(kind));
         if ready > 0 {
             return pooled();
@@ -170,11 +216,11 @@ impl Reclaimer {
         if freed.retired.max(freed.pooled) <= freed.budget {
             let is_urgent =
                 unfenced >= MANY_UNFENCED || freed.unfenced > freed.budget / LARGE_UNFENCED_SHARE;
-            let is_worthwhile = unfenced > 0 && freed.unfenced >= MIN_BYTES_PER_FENCE;
-            let block =
-                is_worthwhile.then(|| self.if_soon_idle(device, is_urgent, fenced)).flatten();
+            let is_worthwhile = unfenced >= if is_urgent { 1 } else { BLOCKS_PER_LOOK }
+                && freed.unfenced >= MIN_BYTES_PER_FENCE;
+            let block = is_worthwhile.then(|| self.if_quiet(device, is_urgent, pooled)).flatten();
             if block.is_none() && freed.retired + freed.pooled > freed.budget {
-                self.release(device, Keep::HalfTheBudget, Duration::ZERO);
+                self.release(device, Keep::HalfTheBudget);
             }
             return block?;
         }
@@ -191,7 +237,7 @@ impl Reclaimer {
             if device.traits().has_foreign_streams {
                 self.collect();
             }
-            let block = fenced();
+            let block = pool.fence(device).ok().and_then(|()| pooled());
             pool.shrink(device, if block.is_some() { Keep::Budget } else { Keep::HalfTheBudget });
             block
         })?
@@ -224,10 +270,11 @@ impl Reclaimer {
         failed.count() == 0
     }
 
-    /// Gives pooled memory back, and tells whether the device was idle in time.
-    fn release(&self, device: &Device, keep: Keep, patience: Duration) -> bool {
-        let shrink = || device.pool.shrink(device, keep);
-        !device.pool.exceeds(keep) || self.while_idle(device, patience, shrink).is_some()
+    /// Gives pooled memory back, if the device is idle.
+    fn release(&self, device: &Device, keep: Keep) {
+        if device.pool.exceeds(keep) {
+            self.while_idle(device, Duration::ZERO, || device.pool.shrink(device, keep));
+        }
     }
 
     /// A driver may make an unload wait for later work too, so new work is not kept back for one.
@@ -239,21 +286,43 @@ impl Reclaimer {
         }
     }
 
-    fn if_soon_idle<R>(
+    /// Runs `work` while no stream of the device has any. If it is urgent, a busy device is given a
+    /// moment now and then.
+    fn if_quiet<R>(
         &self,
-        device: &Device,
+        device: &Arc<Device>,
         is_urgent: bool,
         work: impl FnOnce() -> R,
     ) -> Option<R> {
         let is_due = |last: Instant| last.elapsed() > BETWEEN_MOMENTS;
-        if !is_urgent || !self.last_wasted_moment.lock().is_none_or(is_due) {
-            return self.while_idle(device, Duration::ZERO, work);
-        }
-        let done = self.while_idle(device, MOMENT, work);
-        if done.is_none() {
+        let has_moment = is_urgent && self.last_wasted_moment.lock().is_none_or(is_due);
+        let done =
+            self.while_idle(device, if has_moment { MOMENT } else { Duration::ZERO }, || {
+                self.is_quiet(device, PATIENCE_WITH_WORKER).then(|| {
+                    device.opened().inspect(|driver| driver.renew_quiet_waits());
+                    work()
+                })
+            });
+        if has_moment && done.is_none() {
             *self.last_wasted_moment.lock() = Some(Instant::now());
         }
-        done
+        done?
+    }
+
+    /// Whether other libraries' streams are found idle in time. Whenever that happens, the blocks
+    /// that are pooled now become ready.
+    fn is_quiet(&self, device: &Arc<Device>, patience: Duration) -> bool {
+        if !device.traits().has_foreign_streams {
+            return true;
+        }
+        self.collect();
+        let outcome = Arc::new(OnceLock::new());
+        let (device, answer) = (device.clone(), outcome.clone());
+        device.pool.claim_quiet_wait() && {
+            let wait = move || _ = answer.set(device.pool.await_quiet(&device));
+            self.scheduler.workers.run_eventually(wait);
+            patience::wait_for(patience, || outcome.get().copied()) == Some(true)
+        }
     }
 
     /// The device's work may be waiting for another thread's, so new work is kept back only after the

@@ -129,7 +129,7 @@ impl Fixture {
 
     pub fn launch_from(
         &self,
-        program: &Program,
+        program: &Arc<Program>,
         queue: &Arc<Queue>,
         tag: Tag,
         address: Address,

@@ -59,13 +59,13 @@ fn a_freed_block_is_reissued_only_after_another_librarys_own_stream_has_passed()
         it.free(blocks[0]);
         // A small block is not worth a wait.
         assert_ne!(it.allocate(SIZE), blocks[0]);
-        it.free(blocks[1]);
         thread::scope(|scope| {
-            let allocation = scope.spawn(|| (it.allocate(large), it.driver.finished()));
-            eventually(|| allocation.is_finished() || it.driver.sleepers() > 0);
+            let free = scope.spawn(|| (it.free(blocks[1]), it.driver.finished()).1);
+            eventually(|| free.is_finished() || it.driver.sleepers() > 0);
             it.driver.finish(1);
-            assert_eq!(allocation.join().unwrap(), (blocks[1], vec![1, 1]));
+            assert_eq!(free.join().unwrap(), [1, 1]);
         });
+        assert_eq!(it.allocate(large), blocks[1]);
         // That wait has covered the small one too.
         assert_eq!(it.allocate(SIZE), blocks[0]);
     });

@@ -153,6 +153,21 @@ impl Deref for Block {
     }
 }
 
+impl super::Queue {
+    /// In the queue's order.
+    pub fn alloc<T: Pod>(&self, kind: AllocType, count: usize) -> Buffer<T> {
+        let address = output!(*mut c_void, olMemAllocAsync(**self, kind, count * size_of::<T>()));
+        Buffer(Memory::new(self.device, address as usize, count))
+    }
+
+    /// Likewise. It gives the address that the buffer had.
+    pub fn free<T: Pod>(&self, buffer: Buffer<T>) -> usize {
+        let memory = buffer.leak();
+        ok!(olMemFreeAsync(**self, memory.at(0)));
+        memory.address()
+    }
+}
+
 impl Device {
     /// Managed memory, or pinned memory in its place on a Vulkan device that refuses it.
     pub fn managed(&self) -> AllocType {

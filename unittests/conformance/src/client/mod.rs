@@ -6,6 +6,7 @@
 mod call;
 pub mod cuda;
 mod device;
+mod graph;
 mod info;
 mod memory;
 mod program;

@@ -18,6 +18,11 @@ impl Device {
         Queue { handle: output!(QueueHandle, olCreateQueue(self.handle)), device: self.handle }
     }
 
+    pub fn queue_with(&self, flags: u32) -> Queue {
+        let handle = output!(QueueHandle, olCreateQueueWithFlags(self.handle, flags));
+        Queue { handle, device: self.handle }
+    }
+
     /// Keeps the queue, and the device, busy with a running kernel until the result is dropped.
     pub fn occupy(&self, queue: &Queue) -> Busy {
         let (program, flags) = (self.program(&WAITING), self.alloc(HOST, 2));
@@ -145,9 +150,21 @@ pub struct Busy {
     _program: Program,
 }
 
-impl Drop for Busy {
-    fn drop(&mut self) {
+impl Busy {
+    /// Ends the kernel, but frees nothing until the result is dropped.
+    pub fn end(self) -> Self {
+        self.release();
+        self
+    }
+
+    fn release(&self) {
         self.flags.slice(1, 1).poke(&[1]);
         self.end.sync();
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.release();
     }
 }

@@ -4,6 +4,7 @@ use super::queue::fibonacci;
 use crate::prelude::*;
 
 pub const TESTS: &[Test] = tests![Device:
+    pending_waits_take_no_thread: Alone,
     event_of_an_idle_queue_is_complete,
     sync_can_be_repeated,
     event_covers_only_earlier_work,
@@ -216,4 +217,26 @@ fn bad_list_enqueues_no_wait(d: &Device) {
     queue.sync();
     gate.open();
     blocked.sync();
+}
+
+fn pending_waits_take_no_thread(d: &Device) {
+    needs_additions();
+    let own_threads = || {
+        let tasks = std::fs::read_dir("/proc/self/task").unwrap().flatten();
+        let names = tasks.flat_map(|task| std::fs::read_to_string(task.path().join("comm")));
+        names.filter(|name| name.starts_with("offload-worker")).count()
+    };
+    let (queues, order) =
+        (Vec::from_iter((0..200).map(|_| d.queue())), Arc::new(Mutex::new(vec![])));
+    let gate = queues[0].block();
+    for (at, pair) in queues.windows(2).enumerate() {
+        pair[1].wait(&[&pair[0].event()]);
+        let order = order.clone();
+        pair[1].call(move || order.lock().push(at));
+    }
+    pause();
+    assert!(own_threads() < 100, "{} threads", own_threads());
+    gate.open();
+    queues[199].sync();
+    assert_eq!(*order.lock(), Vec::from_iter(0..199));
 }

@@ -1,5 +1,6 @@
 //! Freed memory beside streams that the library does not know. `cuMemFree` would wait for them.
 
+use super::graph::{fibonacci, fibonacci_numbers};
 use super::interop::Primary;
 use super::pool::Freed;
 use crate::client::cuda::{Stream, cu};
@@ -10,6 +11,7 @@ pub const TESTS: &[Test] = tests![Device:
     freed_block_stages_no_copy_under_their_work: Alone,
     idle_memory_goes_back_during_their_capture: Alone,
     waiting_kernel_does_not_stop_calls_while_memory_is_idle: Alone,
+    their_stream_may_wait_for_later_work: Alone,
     blocks_are_exact_without_the_pool: Alone,
 ];
 
@@ -77,6 +79,35 @@ fn waiting_kernel_does_not_stop_calls_while_memory_is_idle(d: &Device) {
     eventually(|| freed.is_given_back());
     queue.sync();
     assert_eq!(word.read(), [50]);
+}
+
+/// Whatever makes the driver wait for that stream keeps the work that it waits for from coming.
+fn their_stream_may_wait_for_later_work(d: &Device) {
+    const AT_LEAST: u32 = 0;
+    needs_additions();
+    let (queue, _primary) = (d.queue_with(QueueFlag::BATCH.0), Primary::enter(d));
+    let (program, sequence, word) = (d.program(&BASIC), d.zeros(80), d.alloc::<u32>(HOST, 1));
+    let graph = queue.record(|| fibonacci(&queue, &program, &sequence, 0..80));
+    let (busy, blocks) =
+        (d.occupy(&queue), Vec::from_iter((0..10).map(|_| d.alloc::<u8>(DEVICE, 2 << 20))));
+    let freed = Freed::after_use(d, &queue);
+    word.poke(&[0]);
+    drop(blocks);
+    Stream::with_new(|theirs| {
+        cu!(cuStreamWaitValue32_v2(theirs.0 => usize, word.address() => usize, 1 => u32, AT_LEAST => u32));
+        let _busy = busy.end();
+        queue.sync();
+        let reused = d.alloc::<u8>(DEVICE, 2 << 20);
+        queue.replay(&graph);
+        fibonacci(&queue, &program, &sequence, 0..80);
+        // By then the freed memory is stale.
+        thread::sleep(Duration::from_millis(1600));
+        queue.fill(&word, &[1]);
+        theirs.sync();
+        drop(reused);
+    });
+    eventually(|| freed.is_given_back());
+    assert_eq!(sequence.read(), fibonacci_numbers(80));
 }
 
 /// So a checker of memory accesses sees a kernel that overruns one.

@@ -1,6 +1,7 @@
 //! The tests. They are written from the API's manual, and from what LLVM 22's library does.
 
 mod asserts;
+mod batch;
 mod callback_waits;
 mod capture;
 mod constructors;
@@ -20,6 +21,8 @@ mod faults;
 mod fill;
 mod foreign_streams;
 mod fork;
+mod graph;
+mod graph_lifetimes;
 mod guest;
 mod handles;
 mod hardware;
@@ -37,6 +40,7 @@ mod listing;
 mod math;
 mod memory;
 mod nvidia_images;
+mod ordered_memory;
 mod pair;
 mod pitched;
 mod pool;
@@ -91,6 +95,7 @@ pub const GROUPS: &[Group] = groups![
     hardware: Additions,
     memory: Everywhere,
     pool: Additions,
+    ordered_memory: Additions,
     exhaustion: Cpu,
     copy: Everywhere,
     copy_order: Additions,
@@ -114,6 +119,9 @@ pub const GROUPS: &[Group] = groups![
     event: Everywhere,
     host_function: Everywhere,
     callback_waits: Additions,
+    batch: Additions,
+    graph: Additions,
+    graph_lifetimes: Additions,
     timing: Additions,
     asserts: Additions,
     printf: Additions,

@@ -20,6 +20,8 @@ pub const TESTS: &[Test] = tests![Pair:
     look_up_after_using_the_other_device,
     queue_of_the_other_device_is_refused,
     objects_of_the_other_device_are_refused,
+    graphs_belong_to_one_device,
+    graph_copies_to_and_from_the_other_device,
     range_is_pinned_on_both,
     range_that_overlaps_the_other_device_s_is_filled,
     freed_memory_outlives_the_other_device_s_work,
@@ -199,4 +201,32 @@ fn range_of_the_other_device_keeps_queue_order(a: &Device, b: &Device) {
     bytes.fill(2);
     second.sync();
     assert_eq!(end.read(), [7; 5000]);
+}
+
+fn graphs_belong_to_one_device(a: &Device, b: &Device) {
+    needs_additions();
+    let (own, other) = (a.queue(), b.queue());
+    let graph = own.record(|| {
+        let event = own.event();
+        fails!(UNSUPPORTED, olWaitEvents(*other, &mut { *event }, 1)).mentions(&["cannot join"]);
+    });
+    fails!(INVALID_DEVICE, olLaunchGraph(*other, *graph));
+    graph.try_update(&other.record(|| ())).fails_with(Errc::INVALID_DEVICE);
+}
+
+fn graph_copies_to_and_from_the_other_device(a: &Device, b: &Device) {
+    needs_additions();
+    let (queue, own, [from, to]) =
+        (a.queue(), a.zeros(5000), [(); 2].map(|()| b.zeros::<u8>(5000)));
+    let graph = queue.record(|| {
+        queue.copy(&own, &from);
+        queue.copy(&to, &own);
+    });
+    for round in 0..2 {
+        let bytes = &noise(5000 + round)[..5000];
+        from.write(bytes);
+        queue.replay(&graph);
+        queue.sync();
+        assert_eq!(to.read(), bytes);
+    }
 }

@@ -32,6 +32,10 @@ impl Freed {
 
     /// Allocates them, lets the queue mark them, and frees them.
     pub fn after_use(d: &Device, queue: &Queue) -> Self {
+        Self::by(d, queue, drop)
+    }
+
+    pub fn by(d: &Device, queue: &Queue, free: impl Fn(Buffer<u8>)) -> Self {
         let kinds = if d.is_cuda() || d.is_cpu() { d.kinds().to_vec() } else { vec![HOST] };
         let blocks = Vec::from_iter(kinds.into_iter().map(|kind| d.alloc(kind, Self::SIZE)));
         let marks = Vec::from_iter(blocks.iter().map(|it| it.slice(Self::SIZE / 2, 8)));
@@ -44,6 +48,7 @@ impl Freed {
         let freed =
             Self { middles: marks.iter().map(Memory::address).collect(), is_cuda: d.is_cuda() };
         assert!(freed.middles.iter().all(|&middle| freed.is_there(middle)));
+        blocks.into_iter().for_each(free);
         freed
     }
 

@@ -1,6 +1,7 @@
 //! Copies and memsets, and when they make the caller wait.
 
 use super::{LEGACY_STREAM, current_stream};
+use crate::capture::Work;
 use crate::dispatch::entry_points;
 use crate::locks::{self, Stops};
 use crate::memory::{self, Region};
@@ -33,6 +34,37 @@ struct Side2D {
 struct Copy2D {
     source: Side2D,
     destination: Side2D,
+    width: usize,
+    height: usize,
+}
+
+/// The same for `CUDA_MEMCPY3D`.
+#[repr(C)]
+struct Side3D {
+    offset: [usize; 3],
+    level: usize,
+    memory_type: u32,
+    host: u64,
+    device: u64,
+    array: Handle,
+    reserved: usize,
+    pitch: usize,
+    height: usize,
+}
+
+#[repr(C)]
+pub(super) struct Copy3D {
+    source: Side3D,
+    destination: Side3D,
+    size: [usize; 3],
+}
+
+#[repr(C)]
+pub(super) struct MemsetNode {
+    address: u64,
+    pitch: usize,
+    value: u32,
+    value_bytes: u32,
     width: usize,
     height: usize,
 }
@@ -103,16 +135,42 @@ impl Rows {
     }
 }
 
+fn repeatable_copy(destination: Rows, source: Rows) -> impl Fn() -> Result + Send + Sync {
+    move || {
+        // SAFETY: both have the same shape. Whoever launches the graph vouches for pageable rows.
+        unsafe { destination.write(source.pointers().map(<*mut u8>::cast_const)) };
+        Ok(())
+    }
+}
+
+/// Only one slice is modelled.
+pub(super) fn copy_node(&Copy3D { ref source, ref destination, size }: &Copy3D) -> Result<Work> {
+    let [width, height, depth] = size;
+    require_valid(width > 0 && height > 0 && depth == 1)?;
+    let [destination, source] = [destination, source].map(|side| {
+        let Side3D { offset: [x, y, z], memory_type, host, device, array, pitch, .. } = *side;
+        require(z == 0, Status::NOT_SUPPORTED)?;
+        Rows::of_side(&Side2D { x, y, memory_type, host, device, array, pitch }, width, height)
+    });
+    Ok(Arc::new(repeatable_copy(destination?, source?)))
+}
+
+pub(super) fn memset_node(node: &MemsetNode) -> Result<Work> {
+    let MemsetNode { address, pitch, value, value_bytes, width, height } = *node;
+    require_valid(width > 0 && height > 0)?;
+    Ok(match value_bytes {
+        1 => Arc::new(repeatable_set(address, pitch, value as u8, width, height)?),
+        2 => Arc::new(repeatable_set(address, pitch, value as u16, width, height)?),
+        4 => Arc::new(repeatable_set(address, pitch, value, width, height)?),
+        _ => return Err(Status::INVALID_VALUE),
+    })
+}
+
 fn copy_rows(destination: Rows, source: Rows, stream: Handle, must_wait: bool) -> Result {
     let stream = current_stream(stream)?;
     require_valid(!destination.region.as_ref().is_some_and(|region| region.is_read_only()))?;
     if capture::state_of(&stream).is_some() {
-        let replay = move || {
-            // SAFETY: both have the same shape. Whoever launches the graph vouches for pageable rows.
-            unsafe { destination.write(source.pointers().map(<*mut u8>::cast_const)) };
-            Ok(())
-        };
-        return capture::submit(&stream, replay).map(drop);
+        return capture::submit(&stream, repeatable_copy(destination, source)).map(drop);
     }
     let (width, is_upload) =
         (source.width, source.region.is_none() && !destination.is_host_memory());
@@ -181,10 +239,21 @@ fn set<T: Copy + Send + Sync + 'static>(
     height: usize,
     stream: Handle,
 ) -> Result {
-    let (context, stream, size) = (context::current()?, current_stream(stream)?, size_of::<T>());
+    let stream = current_stream(stream)?;
     if width == 0 || height == 0 {
         return Ok(());
     }
+    capture::submit(&stream, repeatable_set(address, pitch, value, width, height)?).map(drop)
+}
+
+fn repeatable_set<T: Copy + Send + Sync + 'static>(
+    address: u64,
+    pitch: usize,
+    value: T,
+    width: usize,
+    height: usize,
+) -> Result<impl Fn() -> Result + Send + Sync> {
+    let (context, size) = (context::current()?, size_of::<T>());
     require_valid(
         (address as usize).is_multiple_of(size) && (height == 1 || pitch.is_multiple_of(size)),
     )?;
@@ -194,14 +263,13 @@ fn set<T: Copy + Send + Sync + 'static>(
             .as_ref()
             .is_some_and(|region| context.reaches(region) && !region.is_read_only()),
     )?;
-    let fill = move || {
+    Ok(move || {
         for row in rows.pointers() {
             // SAFETY: the rows are aligned, and within a region that they keep alive.
             unsafe { std::slice::from_raw_parts_mut(row.cast::<T>(), width) }.fill(value);
         }
         Ok(())
-    };
-    capture::submit(&stream, fill).map(drop)
+    })
 }
 
 entry_points! { NoFault:

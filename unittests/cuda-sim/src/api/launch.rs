@@ -2,6 +2,7 @@
 
 use super::current_stream;
 use super::module::current_function;
+use crate::capture::Work;
 use crate::context::STACK_LIMIT;
 use crate::dispatch::{IN_CALLBACK, entry_points};
 use crate::objects::Handle;
@@ -9,6 +10,7 @@ use crate::ptx::{Kernel, Launch};
 use crate::status::{self, Result, Status, require, require_valid};
 use crate::{capture, context, hardware};
 use parking_lot::Mutex;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 /// The keys of the `extra` list.
@@ -81,8 +83,33 @@ struct Shape {
     is_cooperative: bool,
 }
 
+/// `CUDA_KERNEL_NODE_PARAMS_v1`
+#[repr(C)]
+pub(super) struct KernelNode {
+    function: Handle,
+    grid_size: [u32; 3],
+    group_size: [u32; 3],
+    shared: u32,
+    pointers: *const *const u8,
+    extra: *const usize,
+}
+
+impl KernelNode {
+    pub(super) fn work(&self) -> Result<Work> {
+        let Self { function, grid_size, group_size, shared, pointers, extra } = *self;
+        let shape = Shape { grid_size, group_size, shared, is_cooperative: false };
+        let launch = check_launch(function, shape, Arguments { pointers, extra })?;
+        Ok(Arc::new(move || launch.run()))
+    }
+}
+
 fn launch(function: Handle, shape: Shape, stream: Handle, arguments: Arguments) -> Result {
-    let (stream, function) = (current_stream(stream)?, current_function(function)?);
+    let (stream, launch) = (current_stream(stream)?, check_launch(function, shape, arguments)?);
+    capture::submit(&stream, move || launch.run()).map(drop)
+}
+
+fn check_launch(function: Handle, shape: Shape, arguments: Arguments) -> Result<Launch> {
+    let function = current_function(function)?;
     let Shape { grid_size, group_size, shared, is_cooperative } = shape;
     let fits = |size: [u32; 3], limits: [u32; 3]| {
         size.iter().zip(limits).all(|(extent, limit)| (1..=limit).contains(extent))
@@ -117,7 +144,7 @@ fn launch(function: Handle, shape: Shape, stream: Handle, arguments: Arguments) 
         let stack = &mut launch.context.limits.lock()[STACK_LIMIT];
         *stack = kernel.local_size.max(*stack);
     }
-    capture::submit(&stream, move || launch.run()).map(drop)
+    Ok(launch)
 }
 
 /// Runs client code while no other stream does, and bars it from the driver.

@@ -4,6 +4,7 @@ mod capture;
 mod context;
 mod copy;
 mod device;
+mod graph;
 mod launch;
 mod memory;
 mod module;

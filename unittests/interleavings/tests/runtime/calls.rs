@@ -86,7 +86,7 @@ fn call_the_api_from(queue: QueueHandle, device: DeviceHandle) {
         api::destroy_program(program).unwrap();
         api::destroy_queue(other).unwrap();
     };
-    api::launch_host_function(queue, callback).unwrap();
+    api::launch_host_function_once(queue, callback).unwrap();
 }
 
 /// The callback may be running when the stream is asked for.
@@ -127,7 +127,7 @@ fn a_call_that_is_under_way_ends_although_its_callback_comes_to_be_held() -> Out
         native_stream(shared).unwrap();
         api::mem_free(block).unwrap();
         let trim = move || assert_done_or(Errc::UNSUPPORTED, api::mem_trim(device));
-        api::launch_host_function(queue, trim).unwrap();
+        api::launch_host_function_once(queue, trim).unwrap();
         native_stream(queue).unwrap();
         api::sync_queue(queue).unwrap();
     })
@@ -153,7 +153,7 @@ fn a_stream_is_not_held_for_another_plugins_hold_that_needs_its_driver() -> Outc
 fn a_queue_is_destroyed_as_its_stream_is_asked_for() -> Outcome {
     initialized(600, |_, device| {
         let queue = api::create_queue(device).unwrap();
-        api::launch_host_function(queue, || {}).unwrap();
+        api::launch_host_function_once(queue, || {}).unwrap();
         thread::scope(|scope| {
             scope.spawn(|| assert_done_or(Errc::INVALID_QUEUE, native_stream(queue)));
             api::destroy_queue(queue).unwrap();
@@ -168,7 +168,7 @@ fn a_shutdown_outlasts_the_calls_under_way() -> Outcome {
             let block = api::mem_alloc(device, AllocType::DEVICE, 8)?;
             let free = move || assert_done_or(Errc::UNINITIALIZED, api::mem_free(block));
             api::mem_fill(Some(queue), block, &[1], 1)?;
-            api::launch_host_function(queue, free)?;
+            api::launch_host_function_once(queue, free)?;
             api::sync_queue(queue)
         };
         thread::scope(|scope| {

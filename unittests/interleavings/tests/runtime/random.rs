@@ -183,7 +183,7 @@ impl Caller {
             Call::Launch => self.launch(at, kernel, 0),
             Call::Callback => self.enqueue(at, 0, |tag| {
                 let (mut inner, driver) = (Caller::new(&world, true), driver.clone());
-                api::launch_host_function(queue, move || {
+                api::launch_host_function_once(queue, move || {
                     inner.call_any();
                     driver.run_on_host(tag);
                 })

@@ -33,11 +33,19 @@ pub enum Kind {
     Event,
     Program,
     Symbol,
+    Graph,
 }
 
 impl Kind {
-    const ALL: [Self; 6] =
-        [Self::Platform, Self::Device, Self::Queue, Self::Event, Self::Program, Self::Symbol];
+    const ALL: [Self; 7] = [
+        Self::Platform,
+        Self::Device,
+        Self::Queue,
+        Self::Event,
+        Self::Program,
+        Self::Symbol,
+        Self::Graph,
+    ];
 
     const fn tag(self) -> usize {
         (self as usize) << KIND_SHIFT
@@ -55,6 +63,7 @@ impl Kind {
             Self::Event => ("event", Errc::INVALID_EVENT),
             Self::Program => ("program", Errc::INVALID_ARGUMENT),
             Self::Symbol => ("symbol", Errc::INVALID_ARGUMENT),
+            Self::Graph => ("graph", Errc::INVALID_ARGUMENT),
         }
     }
 

@@ -1,0 +1,196 @@
+//! Batching: launches gather while the device is busy, and reach the driver together.
+//!
+//! Gathered work waits in a backlog that has no runner. It is sent when the batch is full, before
+//! any other command, by whoever comes to wait for it, and otherwise by a *watcher* on a worker.
+//!
+//! # Threading
+//! Sending holds the backlog throughout, so it needs no runner. The rest is as in the parent module.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use offload_plugin_sdk::Result;
+use offload_plugin_sdk::lists::{Batches, Gathered, MAX_BATCH};
+
+use super::backlog::Work;
+use super::submit::Locked;
+use super::{Command, Queue, Ticket};
+use crate::base::{exit, workers};
+use crate::device::Launch;
+use crate::profile;
+
+/// The watcher sends what has gathered for this long. A full batch gathers in a third of it.
+const ROUND: Duration = Duration::from_micros(15);
+/// Preparing a stream takes a millisecond, which a queue with fewer launches would not win back.
+const LAUNCHES_BEFORE_PREPARING: u32 = 64;
+
+impl Queue {
+    /// Lets launches gather from now on, if the device gains from that.
+    pub fn start_batching(&self) {
+        self.is_batching.store(self.stream().batches().is_some(), Ordering::Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn batches(&self) -> Option<&dyn Batches> {
+        self.is_batching.load(Ordering::Relaxed).then(|| self.stream().batches())?
+    }
+
+    /// Counts a launch, and now and then tells that [`Self::prepare_batches`] would pay.
+    #[inline]
+    pub fn wants_batches_prepared(&self) -> bool {
+        self.batches().is_some_and(|batches| !batches.is_prepared())
+            && (self.unbatched_launches.fetch_add(1, Ordering::Relaxed) + 1)
+                .is_multiple_of(LAUNCHES_BEFORE_PREPARING)
+    }
+
+    /// The driver may wait for the device. If it fails, launches go on one by one.
+    pub fn prepare_batches(&self) {
+        if self.batches().is_some_and(|batches| self.device.watch(batches.prepare()).is_err()) {
+            self.is_batching.store(false, Ordering::Relaxed);
+        }
+    }
+
+    /// Whether the launch may wait for others. A kernel's first launch is where a driver refuses
+    /// it, and the profile times each command.
+    #[inline]
+    pub(super) fn may_gather(&self, launch: &Launch<'_>) -> bool {
+        self.batches().is_some_and(|batches| batches.is_prepared())
+            && launch.is_plain()
+            && launch.parts().0.has_run()
+            && !profile::is_on()
+    }
+
+    /// Adds the launch to the batch, unless the stream is idle or a host step comes first.
+    pub(super) fn gather<'a>(self: &Arc<Self>, launch: Launch<'a>) -> Result<Option<Launch<'a>>> {
+        self.device.ensure_alive()?;
+        let mut locked = self.lock();
+        let is_busy = || self.poll_stream().map(|is_idle| !is_idle);
+        let joins = locked.backlog.is_gathering()
+            || locked.backlog.is_vacant() && !self.is_shared() && is_busy()?;
+        if !joins || !self.watch_batch(&mut locked) {
+            return Ok(Some(launch));
+        }
+        let ticket = self.push_gathered(&mut locked, Command::Launch(launch.into_owned()))?;
+        locked.backlog.gathered_launches += 1;
+        if locked.backlog.gathered_launches >= MAX_BATCH {
+            self.send_batch(&mut locked);
+        }
+        let is_submitted = locked.backlog.is_empty();
+        self.issue(ticket, locked, is_submitted);
+        Ok(None)
+    }
+
+    /// Adds a mark to the batch, if there is one. It is left out if the token is gone by the time
+    /// that the batch is sent.
+    pub(super) fn gather_mark(self: &Arc<Self>) -> Result<Option<(Ticket, Arc<()>)>> {
+        let gathering = self.batches().map(|_| self.lock());
+        let Some(mut locked) = gathering.filter(|it| it.backlog.is_gathering()) else {
+            return Ok(None);
+        };
+        let token = Arc::new(());
+        let ticket = self.push_gathered(&mut locked, Command::MarkFor(Arc::downgrade(&token)))?;
+        self.issue(ticket, locked, false);
+        Ok(Some((ticket, token)))
+    }
+
+    fn push_gathered(&self, locked: &mut Locked<'_>, command: Command<'static>) -> Result<Ticket> {
+        locked.backlog.reserve()?;
+        let (ticket, payload) = (self.next_ticket(locked), command.payload());
+        locked.backlog.push(ticket, Work::Device(command), payload);
+        Ok(ticket)
+    }
+
+    /// Sees to it that no work up to `ticket` is still gathering.
+    #[inline]
+    pub(super) fn send_gathered_until(&self, ticket: Ticket) {
+        if self.batches().is_some() && self.submitted.load(Ordering::Acquire) < ticket {
+            self.send_gathered(&mut self.lock());
+        }
+    }
+
+    #[inline]
+    pub(super) fn send_gathered(&self, locked: &mut Locked<'_>) {
+        while locked.backlog.is_gathering() && self.send_batch(locked) {}
+    }
+
+    /// Submits the steps at the backlog's front that can go together, and tells whether there were any.
+    pub(super) fn send_batch(&self, locked: &mut Locked<'_>) -> bool {
+        let Some(batches) = self.batches() else { return false };
+        let (mut commands, mut last) = (Vec::with_capacity(2 * MAX_BATCH), None);
+        let mut launches = 0;
+        while let Some((ticket, command)) = locked.backlog.pop_command_if(|command| match command {
+            Command::Launch(launch) => launches < MAX_BATCH && self.may_gather(launch),
+            command => matches!(command, Command::MarkFor(_)),
+        }) {
+            launches += usize::from(matches!(command, Command::Launch(_)));
+            last = Some(ticket);
+            if !matches!(&command, Command::MarkFor(token) if Weak::strong_count(token) == 0) {
+                commands.push((ticket, command));
+            }
+        }
+        locked.backlog.gathered_launches = 0;
+        let Some(last) = last else { return false };
+        if let Some(&(first, _)) = commands.first() {
+            let outcome = workers::catch_panic(|| self.submit_batch(batches, commands));
+            self.note_failure(first, outcome);
+        }
+        self.note_submitted(last, Ok(()));
+        true
+    }
+
+    fn submit_batch(&self, to: &dyn Batches, commands: Vec<(Ticket, Command<'_>)>) -> Result<()> {
+        self.device.ensure_alive()?;
+        let (mut batch, mut marked) = (Vec::with_capacity(commands.len()), Vec::new());
+        for (ticket, command) in &commands {
+            batch.push(match command {
+                Command::Launch(launch) => {
+                    let (kernel, launch) = launch.for_plugin(self.assert_sink(launch, *ticket));
+                    Gathered::Launch(kernel, launch)
+                }
+                _ => {
+                    marked.push(*ticket);
+                    Gathered::Mark
+                }
+            });
+        }
+        // SAFETY: each launch has been checked, and reclamation waits for its ticket.
+        let markers = self.device.watch(unsafe { to.submit(&batch) })?;
+        // A kernel must be gone before its work can be found finished.
+        drop(commands);
+        marked.into_iter().zip(markers).try_for_each(|(at, marker)| self.keep_marker(at, marker))
+    }
+
+    /// Tells whether the batch has a watcher. At the process's exit it gets none.
+    fn watch_batch(self: &Arc<Self>, locked: &mut Locked<'_>) -> bool {
+        if !locked.backlog.is_watched
+            && let Some(delay) = exit::Delay::begin()
+        {
+            let queue = self.clone();
+            let watcher = move || {
+                queue.send_batches_as_they_age();
+                drop(delay);
+            };
+            locked.backlog.is_watched = self.scheduler.workers.run(watcher).is_ok();
+            self.scheduler.batches.fetch_add(locked.backlog.is_watched.into(), Ordering::SeqCst);
+        }
+        locked.backlog.is_watched
+    }
+
+    /// It leaves the lock to the launching thread for as long as that sends full batches by itself.
+    fn send_batches_as_they_age(&self) {
+        loop {
+            let (oldest, since) = (self.issued.load(Ordering::Acquire), Instant::now());
+            while since.elapsed() < ROUND {
+                std::hint::spin_loop();
+            }
+            if self.submitted.load(Ordering::Acquire) <= oldest {
+                break;
+            }
+        }
+        let mut locked = self.lock();
+        self.send_gathered(&mut locked);
+        locked.backlog.is_watched = false;
+        self.scheduler.batches.fetch_sub(1, Ordering::SeqCst);
+    }
+}
