@@ -2,7 +2,7 @@
 
 use offload_abi::{EventFlags, EventHandle, EventInfo};
 
-use crate::{Queue, Result};
+use crate::{Device, Queue, Result};
 
 /// Dropping it neither waits nor cancels anything.
 #[derive(Debug)]
@@ -25,6 +25,17 @@ impl Queue {
     pub fn wait_for(self, event: &Event) -> Result {
         let mut handle = event.0;
         call!(olWaitEvents(self.handle, &mut handle, 1))
+    }
+
+    /// Lets `work` enqueue what only `device` can do, in this queue's order.
+    #[inline]
+    pub fn by_way_of(self, device: Device, work: impl FnOnce(Self) -> Result) -> Result {
+        if device == self.device {
+            return work(self);
+        }
+        let detour = device.create_queue()?;
+        detour.wait_for(&self.record()?)?;
+        work(*detour).and(self.wait_for(&detour.record()?))
     }
 }
 

@@ -13,6 +13,7 @@ mod library;
 mod device;
 mod error;
 mod event;
+mod graph;
 mod kernel;
 mod memory;
 mod program;
@@ -22,9 +23,10 @@ mod queue;
 pub use device::{Device, Platform};
 pub use error::{Error, Result};
 pub use event::Event;
+pub use graph::Graph;
 pub use kernel::{Kernel, shape};
 pub use library::start;
-pub use memory::{Allocation, Extent, Rows, describe, free};
+pub use memory::{Allocation, Extent, Rows, describe, free, owner};
 pub use offload_abi as abi;
 pub use offload_abi::{
     AllocType, DeviceInfo, DeviceType, Errc, KernelLaunchSizeArgs, PlatformBackend, PlatformInfo,

@@ -54,11 +54,15 @@ pub fn describe(address: Address) -> Result<Extent> {
     let pointer = address as *const c_void;
     let start: Address = query!(olGetMemInfo, olGetMemInfoSize, pointer, MemInfo::BASE)?;
     let size: usize = query!(olGetMemInfo, olGetMemInfoSize, pointer, MemInfo::SIZE)?;
-    Ok(Extent {
-        device: query!(olGetMemInfo, olGetMemInfoSize, pointer, MemInfo::DEVICE)?,
-        kind: query!(olGetMemInfo, olGetMemInfoSize, pointer, MemInfo::TYPE)?,
-        range: start..start + size,
-    })
+    owner(address).map(|(device, kind)| Extent { device, kind, range: start..start + size })
+}
+
+/// The same, for no more than its device and kind.
+#[inline]
+pub fn owner(address: Address) -> Result<(Device, AllocType)> {
+    let pointer = address as *const c_void;
+    let device = query!(olGetMemInfo, olGetMemInfoSize, pointer, MemInfo::DEVICE)?;
+    Ok((device, query!(olGetMemInfo, olGetMemInfoSize, pointer, MemInfo::TYPE)?))
 }
 
 impl Device {
@@ -115,6 +119,18 @@ impl Rows {
 }
 
 impl Queue {
+    /// Its later work may use the memory at once, and all else after its earlier work.
+    #[inline]
+    pub fn allocate(self, kind: AllocType, size: usize) -> Result<Allocation> {
+        get!(olMemAllocAsync(self.handle, kind, size)).map(Allocation::new)
+    }
+
+    /// Frees behind its work so far.
+    #[inline]
+    pub fn free(self, address: Address) -> Result {
+        call!(olMemFreeAsync(self.handle, address as *mut _))
+    }
+
     /// # Safety
     /// Host rows are valid until the queue has been synced.
     #[inline]

@@ -31,13 +31,21 @@ impl Program {
         get!(olGetSymbol(self.0, name.as_ptr(), SymbolKind::KERNEL)).map(Kernel)
     }
 
+    pub fn kernel_names(&self) -> Result<Vec<CString>> {
+        self.names(SymbolKind::KERNEL)
+    }
+
     pub fn global_names(&self) -> Result<Vec<CString>> {
+        self.names(SymbolKind::GLOBAL_VARIABLE)
+    }
+
+    fn names(&self, kind: SymbolKind) -> Result<Vec<CString>> {
         unsafe extern "C" fn collect(symbol: SymbolHandle, list: *mut c_void) -> bool {
             // SAFETY: the pointer is the one that is passed below.
             unsafe { (*list.cast::<Vec<SymbolHandle>>()).push(symbol) };
             true
         }
-        let (mut symbols, kind) = (Vec::<SymbolHandle>::new(), SymbolKind::GLOBAL_VARIABLE);
+        let mut symbols = Vec::<SymbolHandle>::new();
         call!(olIterateSymbols(self.0, kind, Some(collect), (&raw mut symbols).cast()))?;
         let name = |symbol| query!(olGetSymbolInfo, olGetSymbolInfoSize, symbol, SymbolInfo::NAME);
         symbols.into_iter().map(name).collect()

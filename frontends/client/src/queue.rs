@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::ops::Deref;
 
-use offload_abi::{QueueHandle, QueueInfo};
+use offload_abi::{QueueFlag, QueueHandle, QueueInfo};
 
 use crate::{Device, Property, Result};
 
@@ -21,6 +21,12 @@ pub struct OwnedQueue(Queue);
 impl Device {
     pub fn create_queue(self) -> Result<OwnedQueue> {
         get!(olCreateQueue(self.0)).map(|handle| OwnedQueue(Queue { device: self, handle }))
+    }
+
+    /// One whose launches gather while the device is busy.
+    pub fn create_batching_queue(self) -> Result<OwnedQueue> {
+        let created = get!(olCreateQueueWithFlags(self.0, QueueFlag::BATCH.0));
+        created.map(|handle| OwnedQueue(Queue { device: self, handle }))
     }
 
     /// Does each call's work before it returns, in no order with any queue. It has no events. The

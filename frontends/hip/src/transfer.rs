@@ -130,14 +130,7 @@ pub fn submit_on(
     stream: &Stream,
     work: impl FnOnce(Queue) -> ol::Result,
 ) -> Result {
-    stream.submit(|queue| {
-        if device == stream.device {
-            return work(queue);
-        }
-        let detour = device.ol.create_queue()?;
-        detour.wait_for(&queue.record()?)?;
-        work(*detour).and(queue.wait_for(&detour.record()?))
-    })
+    stream.submit(|queue| queue.by_way_of(device.ol, work))
 }
 
 /// Whether the destination and the source are said to be device memory.
