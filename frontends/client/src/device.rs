@@ -4,7 +4,8 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 
 use offload_abi::{
-    DeviceHandle, DeviceInfo, DeviceType, PlatformBackend, PlatformHandle, PlatformInfo,
+    DeviceHandle, DeviceInfo, DeviceLimit, DeviceType, PlatformBackend, PlatformHandle,
+    PlatformInfo,
 };
 
 use crate::{Property, Result};
@@ -21,38 +22,51 @@ impl Platform {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Device(pub DeviceHandle);
 
-/// The devices that run kernels, and the Host device.
-static DEVICES: OnceLock<(Vec<Device>, Device)> = OnceLock::new();
-
-#[inline]
-fn devices() -> Result<&'static (Vec<Device>, Device)> {
-    DEVICES.get().map_or_else(list_devices, Ok)
+unsafe extern "C" fn collect(device: DeviceHandle, list: *mut c_void) -> bool {
+    // SAFETY: those who pass this function pass such a list with it.
+    unsafe { (*list.cast::<Vec<Device>>()).push(Device(device)) };
+    true
 }
 
-/// Drivers take the dynamic loader's lock, so this is not done under that of `DEVICES`.
-#[cold]
-fn list_devices() -> Result<&'static (Vec<Device>, Device)> {
-    unsafe extern "C" fn collect(device: DeviceHandle, list: *mut c_void) -> bool {
-        // SAFETY: the pointer is the one that is passed below.
-        unsafe { (*list.cast::<Vec<Device>>()).push(Device(device)) };
-        true
-    }
-    let mut devices = Vec::<Device>::new();
-    call!(olIterateDevices(Some(collect), (&raw mut devices).cast()))?;
-    let host = devices.pop().expect("the Host device is listed last");
-    Ok(DEVICES.get_or_init(|| (devices, host)))
+/// Drivers take the dynamic loader's lock, so `find` does not run under that of `known`.
+#[inline]
+fn remember<T>(known: &'static OnceLock<T>, find: fn() -> Result<T>) -> Result<&'static T> {
+    known.get().map_or_else(|| find().map(|found| known.get_or_init(|| found)), Ok)
 }
 
 impl Device {
     /// The devices that run kernels, GPUs first. The first call starts all drivers.
     pub fn all() -> Result<&'static [Self]> {
-        devices().map(|(all, _)| &**all)
+        static ALL: OnceLock<Vec<Device>> = OnceLock::new();
+        let list = || {
+            let mut devices = Vec::<Self>::new();
+            call!(olIterateDevices(Some(collect), (&raw mut devices).cast()))?;
+            devices.pop().expect("the Host device is listed last");
+            Ok(devices)
+        };
+        remember(&ALL, list).map(|all| &**all)
+    }
+
+    /// Those of one back end. It starts only the drivers that it has to.
+    pub fn of_backend(backend: PlatformBackend) -> Result<Vec<Self>> {
+        let mut devices = Vec::<Self>::new();
+        call!(olIterateBackendDevices(backend, Some(collect), (&raw mut devices).cast()))?;
+        Ok(devices)
     }
 
     /// The one that stands for process memory in a copy.
     #[inline]
     pub fn host() -> Result<Self> {
-        devices().map(|&(_, host)| host)
+        static HOST: OnceLock<Device> = OnceLock::new();
+        remember(&HOST, || Ok(Self::of_backend(PlatformBackend::HOST)?[0])).copied()
+    }
+
+    pub fn limit(self, limit: DeviceLimit) -> Result<usize> {
+        get!(olGetDeviceLimit(self.0, limit))
+    }
+
+    pub fn set_limit(self, limit: DeviceLimit, bytes: usize) -> Result {
+        call!(olSetDeviceLimit(self.0, limit, bytes))
     }
 
     pub fn info<T: Property>(self, property: DeviceInfo) -> Result<T> {

@@ -16,6 +16,7 @@ mod event;
 mod graph;
 mod kernel;
 mod memory;
+mod profile;
 mod program;
 mod property;
 mod queue;
@@ -29,9 +30,10 @@ pub use library::start;
 pub use memory::{Allocation, Extent, Rows, describe, free, owner};
 pub use offload_abi as abi;
 pub use offload_abi::{
-    AllocType, DeviceInfo, DeviceType, Errc, KernelLaunchSizeArgs, PlatformBackend, PlatformInfo,
-    QueueInfo, SymbolInfo,
+    AllocType, DeviceInfo, DeviceLimit, DeviceType, Errc, KernelLaunchSizeArgs, PlatformBackend,
+    PlatformInfo, QueueInfo, SymbolInfo,
 };
+pub use profile::{Range, SourcePlace, start_profile};
 pub use program::Program;
 pub use property::Property;
 pub use queue::{OwnedQueue, Queue};

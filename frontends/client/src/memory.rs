@@ -87,6 +87,11 @@ impl Device {
         Ok((Allocation::new(address), pitch))
     }
 
+    /// Whether its kernels can use the range.
+    pub fn reaches(self, address: Address, size: usize) -> Result<bool> {
+        get!(olMemIsAccessible(self.0, address as *const _, size))
+    }
+
     /// Gives freed memory back to the driver.
     pub fn trim(self) -> Result {
         call!(olMemTrim(self.0))

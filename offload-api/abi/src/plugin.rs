@@ -1,6 +1,8 @@
 //! The types of `OffloadPlugin.h`, which loadable plugins and the runtime share.
 
-use crate::{DeviceFpCapabilityFlags, DeviceType, Dimensions, Errc, PlatformBackend, SymbolKind};
+use crate::{
+    DeviceFpCapabilityFlags, DeviceLimit, DeviceType, Dimensions, Errc, PlatformBackend, SymbolKind,
+};
 
 include!(concat!(env!("OUT_DIR"), "/plugin.rs"));
 

@@ -34,6 +34,16 @@ pub unsafe fn iterate_devices(visit: Visitor<DeviceHandle>, data: Address) -> Re
     Ok(())
 }
 
+pub unsafe fn iterate_backend_devices(
+    backend: PlatformBackend,
+    visit: Visitor<DeviceHandle>,
+    data: Address,
+) -> Result<()> {
+    // SAFETY: the caller's promise is the same.
+    runtime::iterate_backend_devices(backend, |device| unsafe { visit(device, data as _) });
+    Ok(())
+}
+
 pub unsafe fn iterate_devices_gpus_or_cpu(
     visit: Visitor<DeviceHandle>,
     data: Address,

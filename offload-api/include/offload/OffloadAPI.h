@@ -155,6 +155,33 @@ OL_APIEXPORT ol_result_t OL_APICALL olInitWithCodeLoc(ol_code_location_t *CodeLo
 OL_APIEXPORT ol_result_t OL_APICALL olShutDown(void);
 OL_APIEXPORT ol_result_t OL_APICALL olShutDownWithCodeLoc(ol_code_location_t *CodeLocation);
 
+/// Starts the timeline that OFFLOAD_PROFILE would, unless one is being written.
+/// Call it before creating queues, so that each gets a track of its own.
+/// @param Path The file. %p stands for the process id.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Path is null.
+/// @retval OL_ERRC_HOST_IO The file cannot be written.
+OL_APIEXPORT ol_result_t OL_APICALL olStartProfile(const char *Path);
+OL_APIEXPORT ol_result_t OL_APICALL olStartProfileWithCodeLoc(
+    const char *Path,
+    ol_code_location_t *CodeLocation);
+
+/// Begins a slice on the calling thread's track of the profile. Without a profile it does nothing.
+/// Calls within the range, and the work that they enqueue, show its name. Unless they have a code
+/// location of their own, they show that of the range too.
+/// @param Name What the slice is called.
+/// @param Details Shown among its arguments, unless it is empty.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Name is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Details is null.
+OL_APIEXPORT ol_result_t OL_APICALL olPushRange(const char *Name, const char *Details);
+OL_APIEXPORT ol_result_t OL_APICALL olPushRangeWithCodeLoc(
+    const char *Name,
+    const char *Details,
+    ol_code_location_t *CodeLocation);
+
+/// Ends the calling thread's latest range, if it has one.
+OL_APIEXPORT ol_result_t OL_APICALL olPopRange(void);
+OL_APIEXPORT ol_result_t OL_APICALL olPopRangeWithCodeLoc(ol_code_location_t *CodeLocation);
+
 // ---- Platforms and devices ----
 
 /// A driver and the devices that it serves.
@@ -348,9 +375,24 @@ typedef enum ol_device_info_t {
   /// [bool] Whether managed memory moves to the side that uses it. Otherwise it stays in the host's
   /// memory.
   OL_DEVICE_INFO_MANAGED_MEM_MIGRATES = 0x1017,
+  /// [bool] Whether its kernels can use all of the process's memory: with HMM or ATS on NVIDIA
+  /// GPUs, with XNACK on AMD GPUs, and on the CPU device.
+  OL_DEVICE_INFO_PAGEABLE_MEMORY_ACCESS = 0x1018,
   OL_DEVICE_INFO_LAST = 29,
   OL_DEVICE_INFO_FORCE_UINT32 = 0x7fffffff
 } ol_device_info_t;
+
+/// What a device sets aside for its kernels, in bytes.
+typedef enum ol_device_limit_t {
+  /// A work-item's stack, in a kernel that recurses or calls through pointers.
+  OL_DEVICE_LIMIT_STACK_SIZE = 0,
+  /// What kernels can print between two syncs. Set it before loading a program that prints.
+  OL_DEVICE_LIMIT_PRINTF_BUFFER_SIZE = 1,
+  /// What kernels can get from malloc. Set it before launching one that does.
+  OL_DEVICE_LIMIT_HEAP_SIZE = 2,
+  OL_DEVICE_LIMIT_LAST = 3,
+  OL_DEVICE_LIMIT_FORCE_UINT32 = 0x7fffffff
+} ol_device_limit_t;
 
 /// A set of ol_device_fp_capability_flag_t.
 typedef uint32_t ol_device_fp_capability_flags_t;
@@ -388,6 +430,66 @@ OL_APIEXPORT ol_result_t OL_APICALL olCanAccessPeerWithCodeLoc(
     ol_device_handle_t Device,
     ol_device_handle_t Peer,
     bool *CanAccess,
+    ol_code_location_t *CodeLocation);
+
+/// Calls a function for each device that olIterateDevices gives with this back end.
+/// For CUDA, AMDGPU, CPU and HOST it starts no other built-in driver.
+/// @param Backend That of the devices' platform.
+/// @param Callback Ends the iteration by returning false.
+/// @param UserData May be null. Passed to the callback.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Callback is null.
+/// @retval OL_ERRC_INVALID_ENUMERATION Backend is unknown.
+OL_APIEXPORT ol_result_t OL_APICALL olIterateBackendDevices(
+    ol_platform_backend_t Backend,
+    ol_device_iterate_cb_t Callback,
+    void *UserData);
+OL_APIEXPORT ol_result_t OL_APICALL olIterateBackendDevicesWithCodeLoc(
+    ol_platform_backend_t Backend,
+    ol_device_iterate_cb_t Callback,
+    void *UserData,
+    ol_code_location_t *CodeLocation);
+
+/// Tells what a device sets aside for its kernels.
+/// @param Device The device to ask.
+/// @param Limit Which limit.
+/// @param[out] Bytes Its value.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Device is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Bytes is null.
+/// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
+/// @retval OL_ERRC_INVALID_ENUMERATION Limit is unknown.
+/// @retval OL_ERRC_INVALID_ENUMERATION Limit is unknown.
+/// @retval OL_ERRC_UNSUPPORTED The device has no such limit. NVIDIA GPUs have all, and AMD GPUs
+/// that of the stack.
+OL_APIEXPORT ol_result_t OL_APICALL olGetDeviceLimit(
+    ol_device_handle_t Device,
+    ol_device_limit_t Limit,
+    size_t *Bytes);
+OL_APIEXPORT ol_result_t OL_APICALL olGetDeviceLimitWithCodeLoc(
+    ol_device_handle_t Device,
+    ol_device_limit_t Limit,
+    size_t *Bytes,
+    ol_code_location_t *CodeLocation);
+
+/// Changes what a device sets aside for its kernels, for later launches.
+/// The driver may round the value up, and may wait for the device's running work.
+/// @param Device The device.
+/// @param Limit Which limit.
+/// @param Bytes Its new value.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Device is null.
+/// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
+/// @retval OL_ERRC_INVALID_ENUMERATION Limit is unknown.
+/// @retval OL_ERRC_INVALID_ENUMERATION Limit is unknown.
+/// @retval OL_ERRC_UNSUPPORTED The device has no such limit.
+/// @retval OL_ERRC_INVALID_VALUE The value is too large, or it is too late to change it.
+/// @retval OL_ERRC_OUT_OF_RESOURCES There is no room.
+OL_APIEXPORT ol_result_t OL_APICALL olSetDeviceLimit(
+    ol_device_handle_t Device,
+    ol_device_limit_t Limit,
+    size_t Bytes);
+OL_APIEXPORT ol_result_t OL_APICALL olSetDeviceLimitWithCodeLoc(
+    ol_device_handle_t Device,
+    ol_device_limit_t Limit,
+    size_t Bytes,
     ol_code_location_t *CodeLocation);
 
 /// Reads one of the properties in ol_platform_info_t.
@@ -990,6 +1092,29 @@ OL_APIEXPORT ol_result_t OL_APICALL olMemFreeAsyncWithCodeLoc(
 OL_APIEXPORT ol_result_t OL_APICALL olMemTrim(ol_device_handle_t Device);
 OL_APIEXPORT ol_result_t OL_APICALL olMemTrimWithCodeLoc(
     ol_device_handle_t Device,
+    ol_code_location_t *CodeLocation);
+
+/// Tells whether a device's kernels can use a range of memory at its address.
+/// Memory that neither the runtime nor the device's driver knows is taken for pageable memory.
+/// @param Device The device that runs the kernels, or Host for the process's own code.
+/// @param Ptr The first byte.
+/// @param Size Bytes. 0 counts as 1.
+/// @param[out] IsAccessible The answer. It is false for freed memory, and for a range that leaves
+/// its allocation.
+/// @retval OL_ERRC_INVALID_NULL_HANDLE Device is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER Ptr is null.
+/// @retval OL_ERRC_INVALID_NULL_POINTER IsAccessible is null.
+/// @retval OL_ERRC_INVALID_DEVICE Device is no live device.
+OL_APIEXPORT ol_result_t OL_APICALL olMemIsAccessible(
+    ol_device_handle_t Device,
+    const void *Ptr,
+    size_t Size,
+    bool *IsAccessible);
+OL_APIEXPORT ol_result_t OL_APICALL olMemIsAccessibleWithCodeLoc(
+    ol_device_handle_t Device,
+    const void *Ptr,
+    size_t Size,
+    bool *IsAccessible,
     ol_code_location_t *CodeLocation);
 
 /// Copies bytes within or between any devices and the host.
@@ -1709,6 +1834,15 @@ OL_APIEXPORT ol_result_t OL_APICALL olDestroyGraphWithCodeLoc(
 
 // ---- A pointer to each parameter of a call, for tracing layers ----
 
+typedef struct ol_start_profile_params_t {
+  const char **pPath;
+} ol_start_profile_params_t;
+
+typedef struct ol_push_range_params_t {
+  const char **pName;
+  const char **pDetails;
+} ol_push_range_params_t;
+
 typedef struct ol_iterate_devices_params_t {
   ol_device_iterate_cb_t *pCallback;
   void **pUserData;
@@ -1719,6 +1853,24 @@ typedef struct ol_can_access_peer_params_t {
   ol_device_handle_t *pPeer;
   bool **pCanAccess;
 } ol_can_access_peer_params_t;
+
+typedef struct ol_iterate_backend_devices_params_t {
+  ol_platform_backend_t *pBackend;
+  ol_device_iterate_cb_t *pCallback;
+  void **pUserData;
+} ol_iterate_backend_devices_params_t;
+
+typedef struct ol_get_device_limit_params_t {
+  ol_device_handle_t *pDevice;
+  ol_device_limit_t *pLimit;
+  size_t **pBytes;
+} ol_get_device_limit_params_t;
+
+typedef struct ol_set_device_limit_params_t {
+  ol_device_handle_t *pDevice;
+  ol_device_limit_t *pLimit;
+  size_t *pBytes;
+} ol_set_device_limit_params_t;
 
 typedef struct ol_get_platform_info_params_t {
   ol_platform_handle_t *pPlatform;
@@ -1876,6 +2028,13 @@ typedef struct ol_mem_free_async_params_t {
 typedef struct ol_mem_trim_params_t {
   ol_device_handle_t *pDevice;
 } ol_mem_trim_params_t;
+
+typedef struct ol_mem_is_accessible_params_t {
+  ol_device_handle_t *pDevice;
+  const void **pPtr;
+  size_t *pSize;
+  bool **pIsAccessible;
+} ol_mem_is_accessible_params_t;
 
 typedef struct ol_memcpy_params_t {
   ol_queue_handle_t *pQueue;

@@ -196,6 +196,8 @@ typedef struct ol_plugin_device_info_t {
   bool has_host_atomics;
   /// Managed memory moves to the side that uses it.
   bool migrates_managed_memory;
+  /// Its kernels can use all of the process's memory.
+  bool reaches_pageable_memory;
 } ol_plugin_device_info_t;
 
 /// Memory that the runtime did not allocate but the driver knows.
@@ -499,6 +501,15 @@ typedef struct ol_plugin_table_t {
 
   /// The bytes of device memory that can still be allocated.
   ol_errc_t (*available_memory)(void *Device, uint64_t *BytesOut, ol_plugin_error_t *Error);
+
+  /// What the device sets aside for its kernels. It is UNSUPPORTED for a limit that the device
+  /// lacks.
+  ol_errc_t (*get_limit)(void *Device, ol_device_limit_t Limit, size_t *BytesOut,
+                         ol_plugin_error_t *Error);
+
+  /// Changes that for later launches.
+  ol_errc_t (*set_limit)(void *Device, ol_device_limit_t Limit, size_t Bytes,
+                         ol_plugin_error_t *Error);
 } ol_plugin_table_t;
 
 /// What a plugin defines. The table lasts as long as the process, and the library is never closed.

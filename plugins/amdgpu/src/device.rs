@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use offload_plugin_sdk::{Address, Device, ForeignMemory, MemoryKind, Module, Result, Stream};
+use offload_plugin_sdk::{
+    Address, Device, DeviceLimit, ForeignMemory, MemoryKind, Module, Result, Stream, ensure,
+};
 use parking_lot::Mutex;
 
 use crate::hardware::{self, Hardware};
@@ -65,6 +67,16 @@ impl Device for AmdDevice {
 
     fn available_memory(&self) -> Result<u64> {
         Ok(self.hardware.agent.info(hsa::sys::HSA_AMD_AGENT_INFO_MEMORY_AVAIL)?.number())
+    }
+
+    fn limit(&self, limit: DeviceLimit) -> Result<usize> {
+        ensure!(limit == DeviceLimit::STACK_SIZE, UNSUPPORTED, "an AMD GPU has no {limit:?}");
+        Ok(self.hardware.unit.dynamic_stack.bytes() as usize)
+    }
+
+    fn set_limit(&self, limit: DeviceLimit, bytes: usize) -> Result<()> {
+        self.limit(limit)?;
+        self.hardware.unit.dynamic_stack.set(bytes, self.hardware.info.lanes)
     }
 
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {

@@ -9,7 +9,7 @@ use crate::hsa::sys::*;
 use crate::hsa::{self, Agent, Pool};
 use crate::image::{Processor, TargetId};
 use crate::occupancy::ComputeUnit;
-use crate::stacks::{self, StackRoom};
+use crate::stacks::{self, DynamicStack, StackRoom};
 use crate::transfer;
 
 pub const VENDOR: &str = "AMD";
@@ -133,7 +133,14 @@ impl Hardware {
             peers,
             target,
             processor,
-            unit: ComputeUnit { processor, simds, waves_per_simd, shared, stack_memory },
+            unit: ComputeUnit {
+                processor,
+                simds,
+                waves_per_simd,
+                shared,
+                stack_memory,
+                dynamic_stack: DynamicStack::default(),
+            },
             cooperative_units,
             stack_room: StackRoom::default(),
             info,
@@ -225,6 +232,7 @@ fn describe(agent: Agent, target: &TargetId, device_pool: Pool) -> Result<Device
         double_fp: DeviceInfo::IEEE_754,
         half_fp: 0,
         cooperative_launch: true,
+        reaches_pageable_memory: target.xnack == Some(true),
         native_handle: Some(agent.handle() as usize),
         traits: DeviceTraits {
             max_inline_upload: transfer::MAX_INLINE_UPLOAD,

@@ -38,7 +38,7 @@ impl AmdKernel {
             OUT_OF_RESOURCES,
             "kernel {name:?} needs {static_shared} bytes of shared memory, and the device has {shared}"
         );
-        stacks::check_kernel(metadata)?;
+        stacks::check_kernel(hardware, metadata)?;
         let layout = ArgumentLayout::new(metadata, takes_services);
         let info = KernelInfo {
             parameters: Some(metadata.parameters()),
@@ -47,7 +47,7 @@ impl AmdKernel {
             max_group_size: metadata.max_group_size.min(hardware.info.max_group_size),
             logs_asserts: layout.uses_services(),
             registers: metadata.vector_registers.into(),
-            private_memory: stacks::per_item(metadata),
+            private_memory: hardware.unit.dynamic_stack.per_item(metadata),
             lanes: metadata.lanes,
             ..KernelInfo::default()
         };
@@ -108,7 +108,7 @@ impl AmdKernel {
             grid_size_x: groups[0] * group_size[0],
             grid_size_y: groups[1] * group_size[1],
             grid_size_z: groups[2] * group_size[2],
-            private_segment_size: stacks::per_item(kernel),
+            private_segment_size: self.hardware.unit.dynamic_stack.per_item(kernel),
             group_segment_size: kernel.static_shared + dynamic_shared,
             kernel_object: self.descriptor,
             kernarg_address: block.as_ptr() as Address,

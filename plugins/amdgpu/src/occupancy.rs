@@ -1,7 +1,7 @@
 //! How many groups of a kernel a GPU holds at once. HSA has no call for this.
 
 use crate::image::{KernelMetadata, Processor, Registers};
-use crate::stacks;
+use crate::stacks::DynamicStack;
 
 /// A group of several wavefronts takes one of these.
 const BARRIERS: u32 = 16;
@@ -11,7 +11,6 @@ const SCALAR_GRANULE: u32 = 16;
 /// The scalar registers that the trap handler adds to each wavefront.
 const TRAP_SCALARS: u32 = 16;
 
-#[derive(Clone, Copy)]
 pub struct ComputeUnit {
     pub processor: &'static Processor,
     pub simds: u32,
@@ -19,6 +18,7 @@ pub struct ComputeUnit {
     pub shared: u32,
     /// Its share of the memory for stacks.
     pub stack_memory: u64,
+    pub dynamic_stack: DynamicStack,
 }
 
 impl ComputeUnit {
@@ -41,7 +41,7 @@ impl ComputeUnit {
         let by_waves = pooled * self.simds * self.waves_per_simd(kernel) / waves;
         let by_shared = (pooled * self.shared).checked_div(shared).unwrap_or(u32::MAX);
         let by_barriers = if waves > 1 { pooled * BARRIERS } else { u32::MAX };
-        let stacks = self.stack_memory.checked_div(stacks::per_wave(kernel));
+        let stacks = self.stack_memory.checked_div(self.dynamic_stack.per_wave(kernel));
         let by_stacks =
             stacks.map_or(u32::MAX, |stacks| pooled * stacks.min(STACKS.into()) as u32 / waves);
         units / pooled * by_waves.min(by_shared).min(by_barriers).min(by_stacks)
@@ -86,6 +86,7 @@ mod tests {
             waves_per_simd,
             shared: 65536,
             stack_memory: 32 << 20,
+            dynamic_stack: DynamicStack::default(),
         }
     }
 

@@ -3,7 +3,7 @@
 //! ROCr provides it only when the GPU reaches a launch. If it cannot, it stops the queue for good,
 //! or runs fewer groups at once, which hangs a cooperative launch. So its limits are checked here.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::time::Duration;
 
 use offload_plugin_sdk::{Launch, Result, bail, ensure};
@@ -15,8 +15,6 @@ use crate::image::KernelMetadata;
 
 /// The addresses that ROCr keeps for the stacks of each die.
 pub const MEMORY_PER_DIE: u64 = 4 << 30;
-/// What a work-item gets for the part of its stack that the compiler cannot bound.
-const DYNAMIC_STACK: u32 = 16 << 10;
 /// ROCr's `MAX_WAVE_SCRATCH`.
 const MAX_PER_WAVE: u32 = 8_387_584;
 const WAVE_GRANULE: u64 = 1024;
@@ -26,19 +24,46 @@ const SET_ASIDE: u64 = 128 << 20;
 const RECLAIM_POLLS: u32 = 20;
 const RECLAIM_NAP: Duration = Duration::from_millis(5);
 
-/// The bytes of a work-item's stack.
-#[inline]
-pub fn per_item(kernel: &KernelMetadata) -> u32 {
-    kernel.stack_bytes.saturating_add(if kernel.has_dynamic_stack { DYNAMIC_STACK } else { 0 })
+/// What a work-item gets for the part of its stack that the compiler cannot bound.
+pub struct DynamicStack(AtomicU32);
+
+impl Default for DynamicStack {
+    fn default() -> Self {
+        Self(AtomicU32::new(16 << 10))
+    }
 }
 
-pub fn per_wave(kernel: &KernelMetadata) -> u64 {
-    (u64::from(per_item(kernel)) * u64::from(kernel.lanes)).next_multiple_of(WAVE_GRANULE)
+impl DynamicStack {
+    #[inline]
+    pub fn bytes(&self) -> u32 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    pub fn set(&self, bytes: usize, lanes: u32) -> Result<()> {
+        let limit = MAX_PER_WAVE / lanes;
+        ensure!(
+            bytes <= limit as usize,
+            INVALID_VALUE,
+            "a work-item's stack can have {limit} bytes, not {bytes}"
+        );
+        self.0.store(bytes as u32, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// The bytes of a work-item's whole stack.
+    #[inline]
+    pub fn per_item(&self, kernel: &KernelMetadata) -> u32 {
+        kernel.stack_bytes.saturating_add(if kernel.has_dynamic_stack { self.bytes() } else { 0 })
+    }
+
+    pub fn per_wave(&self, kernel: &KernelMetadata) -> u64 {
+        (u64::from(self.per_item(kernel)) * u64::from(kernel.lanes)).next_multiple_of(WAVE_GRANULE)
+    }
 }
 
 /// Refuses a kernel that no launch can run.
-pub fn check_kernel(kernel: &KernelMetadata) -> Result<()> {
-    let (bytes, limit) = (per_item(kernel), MAX_PER_WAVE / kernel.lanes);
+pub fn check_kernel(gpu: &Hardware, kernel: &KernelMetadata) -> Result<()> {
+    let (bytes, limit) = (gpu.unit.dynamic_stack.per_item(kernel), MAX_PER_WAVE / kernel.lanes);
     ensure!(
         bytes <= limit,
         OUT_OF_RESOURCES,
@@ -64,15 +89,16 @@ impl StackRoom {
         kernel: &KernelMetadata,
         launch: &Launch<'_>,
     ) -> Result<()> {
-        if per_item(kernel) == 0 {
+        if gpu.unit.dynamic_stack.per_item(kernel) == 0 {
             return Ok(());
         }
+        check_kernel(gpu, kernel)?;
         let [groups, items] = [launch.groups, launch.group_size]
             .map(|size| size.into_iter().fold(1, u32::saturating_mul));
         // ROCr makes do with one group on each compute unit.
         let at_once = if launch.cooperative { groups } else { groups.min(gpu.info.compute_units) };
         let waves = u64::from(at_once) * u64::from(items.div_ceil(kernel.lanes));
-        let needed = waves.saturating_mul(per_wave(kernel));
+        let needed = waves.saturating_mul(gpu.unit.dynamic_stack.per_wave(kernel));
         if needed <= SET_ASIDE { Ok(()) } else { self.check_large(gpu, &kernel.name, needed) }
     }
 

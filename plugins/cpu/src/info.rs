@@ -60,6 +60,7 @@ pub fn describe() -> DeviceInfo {
         has_host_atomics: true,
         cooperative_launch: true,
         native_handle: None,
+        reaches_pageable_memory: true,
         traits: DeviceTraits {
             memory_is_host_memory: true,
             max_fill_pattern: usize::MAX,

@@ -141,6 +141,7 @@ fn describe(ordinal: c_int, count: c_int, driver_version: c_int) -> Result<CudaA
         double_fp: DeviceInfo::IEEE_754,
         half_fp: 0,
         cooperative_launch: get(attribute::COOPERATIVE_LAUNCH)? != 0,
+        reaches_pageable_memory: get(attribute::PAGEABLE_MEMORY_ACCESS)? != 0,
         native_handle: Some(device as usize),
         traits: DeviceTraits {
             reaches_peers: true,

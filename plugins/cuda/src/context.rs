@@ -11,11 +11,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
-use offload_plugin_sdk::{Address, Result};
+use offload_plugin_sdk::{Address, Result, ensure};
 use parking_lot::Mutex;
 
 use crate::adapter::Hardware;
-use crate::print::PrintBuffer;
+use crate::print::{self, PrintBuffer};
 use crate::status::{Failure, Status};
 use crate::sys::{self, RawContext, RawEvent, RawStream, cuda, cuda_output, pointer_attribute};
 use crate::{exit, sanitizer};
@@ -32,7 +32,8 @@ pub struct Context {
     streams: Mutex<Vec<RawStream>>,
     /// Made when the first module that may print is loaded.
     print_buffer: OnceLock<PrintBuffer>,
-    making_print_buffer: Mutex<()>,
+    /// Whether its size has been decided. It is held while the buffer is made.
+    has_print_bytes: Mutex<bool>,
     pub was_idle_at_exit: AtomicBool,
     /// How many modules have been unloaded.
     pub unloads: AtomicU64,
@@ -63,7 +64,7 @@ impl Context {
             idle_events: Default::default(),
             streams: Mutex::default(),
             print_buffer: OnceLock::new(),
-            making_print_buffer: Mutex::default(),
+            has_print_bytes: Mutex::default(),
             was_idle_at_exit: false.into(),
             unloads: 0.into(),
         };
@@ -153,11 +154,29 @@ impl Context {
     }
 
     pub fn print_buffer(&self, current: &Current) -> Result<&PrintBuffer, Failure> {
-        let _making = self.making_print_buffer.lock();
+        self.settle_print_bytes(current)?;
+        let _making = self.has_print_bytes.lock();
         match self.print_buffer.get() {
             Some(buffer) => Ok(buffer),
             None => PrintBuffer::new(current).map(|new| self.print_buffer.get_or_init(|| new)),
         }
+    }
+
+    /// Gives the buffer for `printf` its default size, unless it has been given one.
+    pub fn settle_print_bytes(&self, current: &Current) -> Result<(), Failure> {
+        let mut is_settled = self.has_print_bytes.lock();
+        if std::mem::replace(&mut *is_settled, true) { Ok(()) } else { print::enlarge(current) }
+    }
+
+    /// Lets `set` give it another.
+    pub fn choose_print_bytes(&self, set: impl FnOnce() -> Result<()>) -> Result<()> {
+        let mut is_settled = self.has_print_bytes.lock();
+        ensure!(
+            self.print_buffer.get().is_none(),
+            INVALID_VALUE,
+            "the buffer for printf keeps its size once a program that prints has been loaded"
+        );
+        set().map(|()| *is_settled = true)
     }
 
     /// An event that a waiter sleeps on.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use offload_plugin_sdk::{
-    Address, Device, ForeignMemory, MemoryKind, Module, Result, Stream, error, signals,
+    Address, Device, DeviceLimit, ForeignMemory, MemoryKind, Module, Result, Stream, error, signals,
 };
 
 use crate::adapter::Hardware;
@@ -40,6 +40,15 @@ impl CudaDevice {
             }
             kind => kind,
         }
+    }
+}
+
+fn driver_limit(limit: DeviceLimit) -> Result<c_int> {
+    match limit {
+        DeviceLimit::STACK_SIZE => Ok(sys::LIMIT_STACK_SIZE),
+        DeviceLimit::PRINTF_BUFFER_SIZE => Ok(sys::LIMIT_PRINTF_FIFO_SIZE),
+        DeviceLimit::HEAP_SIZE => Ok(sys::LIMIT_MALLOC_HEAP_SIZE),
+        _ => Err(error!(UNSUPPORTED, "the device has no {limit:?}")),
     }
 }
 
@@ -79,6 +88,28 @@ impl Device for CudaDevice {
         // SAFETY: the context is current.
         let free: usize = unsafe { cuda_output!(cuMemGetInfo_v2(&mut total)) }?;
         Ok(free as u64)
+    }
+
+    fn limit(&self, limit: DeviceLimit) -> Result<usize> {
+        let current = self.context.enter()?;
+        if limit == DeviceLimit::PRINTF_BUFFER_SIZE {
+            self.context.settle_print_bytes(&current)?;
+        }
+        // SAFETY: the context is current.
+        Ok(unsafe { cuda_output!(cuCtxGetLimit(driver_limit(limit)?)) }?)
+    }
+
+    fn set_limit(&self, limit: DeviceLimit, bytes: usize) -> Result<()> {
+        let (_current, which) = (self.context.enter()?, driver_limit(limit)?);
+        let set = || -> Result<()> {
+            // SAFETY: the context is current.
+            let outcome = unsafe { cuda!(cuCtxSetLimit(which, bytes)) };
+            outcome.map_err(|failure| failure.doing(format_args!("set {limit:?} to {bytes}")))
+        };
+        match limit {
+            DeviceLimit::PRINTF_BUFFER_SIZE => self.context.choose_print_bytes(set),
+            _ => set(),
+        }
     }
 
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {

@@ -27,16 +27,24 @@ pub struct PrintBuffer {
     reported: AtomicU64,
 }
 
-impl PrintBuffer {
-    pub fn new(_: &Current) -> Result<Self, Failure> {
+fn size(_: &Current) -> Result<usize, Failure> {
+    // SAFETY: the context is current.
+    unsafe { cuda_output!(cuCtxGetLimit(sys::LIMIT_PRINTF_FIFO_SIZE)) }
+}
+
+/// Raises the driver's buffer to the plugin's default.
+pub fn enlarge(current: &Current) -> Result<(), Failure> {
+    if size(current)? < BUFFER_BYTES && !sanitizer::is_attached() {
+        // It is refused if another library's kernel has printed already.
         // SAFETY: the context is current.
-        let size = || unsafe { cuda_output!(cuCtxGetLimit(sys::LIMIT_PRINTF_FIFO_SIZE)) };
-        if size()? < BUFFER_BYTES && !sanitizer::is_attached() {
-            // It is refused if another library's kernel has printed already.
-            // SAFETY: the context is current.
-            let _ = unsafe { cuda!(cuCtxSetLimit(sys::LIMIT_PRINTF_FIFO_SIZE, BUFFER_BYTES)) };
-        }
-        let (capacity, bytes) = ((size()? / SLOT_BYTES) as u64, size_of::<PrintCounters>());
+        let _ = unsafe { cuda!(cuCtxSetLimit(sys::LIMIT_PRINTF_FIFO_SIZE, BUFFER_BYTES)) };
+    }
+    Ok(())
+}
+
+impl PrintBuffer {
+    pub fn new(current: &Current) -> Result<Self, Failure> {
+        let (capacity, bytes) = ((size(current)? / SLOT_BYTES) as u64, size_of::<PrintCounters>());
         // SAFETY: the context is current, and the memory that is cleared is new.
         let address = unsafe {
             let address = cuda_output!(cuMemHostAlloc(bytes, sys::PINNED_FOR_ALL_DEVICES))?;

@@ -49,6 +49,7 @@ pub mod device_attribute {
     pub const MAX_SHARED_MEMORY_PER_MULTIPROCESSOR: c_int = 81;
     pub const MAX_REGISTERS_PER_MULTIPROCESSOR: c_int = 82;
     pub const HOST_NATIVE_ATOMIC_SUPPORTED: c_int = 86;
+    pub const PAGEABLE_MEMORY_ACCESS: c_int = 88;
     pub const CONCURRENT_MANAGED_ACCESS: c_int = 89;
     pub const CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM: c_int = 91;
     pub const COOPERATIVE_LAUNCH: c_int = 95;
@@ -76,7 +77,9 @@ pub const FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
 pub const FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: c_int = 10;
 pub const FUNC_ATTRIBUTE_REQUIRED_CLUSTER_SIZE: [c_int; 3] = [11, 12, 13];
 pub const FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: c_int = 14;
+pub const LIMIT_STACK_SIZE: c_int = 0;
 pub const LIMIT_PRINTF_FIFO_SIZE: c_int = 1;
+pub const LIMIT_MALLOC_HEAP_SIZE: c_int = 2;
 pub const JIT_ERROR_LOG_BUFFER: c_int = 5;
 pub const JIT_ERROR_LOG_BUFFER_SIZE_BYTES: c_int = 6;
 pub const MEMORYTYPE_HOST: c_uint = 1;

@@ -7,8 +7,8 @@ use std::ptr::null_mut;
 use offload_abi::plugin::PluginForeignMemory;
 use offload_plugin_sdk::convert::{Convert, Kept};
 use offload_plugin_sdk::{
-    Adapter, Address, Device, DeviceInfo, DeviceType, Errc, Error, ForeignMemory, MemoryKind,
-    Module, PlatformBackend, PlatformInfo, Result, Stream, bail, ensure,
+    Adapter, Address, Device, DeviceInfo, DeviceLimit, DeviceType, Errc, Error, ForeignMemory,
+    MemoryKind, Module, PlatformBackend, PlatformInfo, Result, Stream, bail, ensure,
 };
 
 use crate::module::{KernelLimits, LoadedModule};
@@ -187,6 +187,19 @@ impl Device for LoadedDevice {
         // SAFETY: the device is live.
         unsafe { call!(table, available_memory(*handle, &mut bytes)) }?;
         Ok(bytes)
+    }
+
+    fn limit(&self, limit: DeviceLimit) -> Result<usize> {
+        let (Object { table, handle, .. }, mut bytes) = (&self.object, 0);
+        // SAFETY: the device is live.
+        unsafe { call!(table, get_limit(*handle, limit, &mut bytes)) }?;
+        Ok(bytes)
+    }
+
+    fn set_limit(&self, limit: DeviceLimit, bytes: usize) -> Result<()> {
+        let Object { table, handle, .. } = &self.object;
+        // SAFETY: the device is live.
+        unsafe { call!(table, set_limit(*handle, limit, bytes)) }
     }
 
     unsafe fn pin(&self, range: Range<Address>) -> Result<Option<Address>> {

@@ -1,6 +1,9 @@
 use std::ops::Range;
 
-use crate::{Address, DeviceInfo, ForeignMemory, MemoryKind, Module, PlatformInfo, Result, Stream};
+use crate::{
+    Address, DeviceInfo, DeviceLimit, ForeignMemory, MemoryKind, Module, PlatformInfo, Result,
+    Stream,
+};
 
 /// One platform: a driver and the devices that it serves.
 pub trait Plugin: Send + Sync {
@@ -45,6 +48,17 @@ pub trait Device: Send + Sync {
     /// The bytes of device memory that can still be allocated.
     fn available_memory(&self) -> Result<u64> {
         crate::bail!(UNSUPPORTED, "the device cannot tell its free memory")
+    }
+
+    /// What the device sets aside for its kernels, in bytes.
+    fn limit(&self, limit: DeviceLimit) -> Result<usize> {
+        crate::bail!(UNSUPPORTED, "the device has no {limit:?}")
+    }
+
+    /// Changes that for later launches. It may wait for running work.
+    fn set_limit(&self, limit: DeviceLimit, bytes: usize) -> Result<()> {
+        let _ = bytes;
+        crate::bail!(UNSUPPORTED, "the device has no {limit:?}")
     }
 
     /// Page-locks host memory and returns the address at which the device reaches it. Ranges that

@@ -44,7 +44,7 @@ pub use error::{Error, Result};
 #[doc(hidden)]
 pub use export::table_of as __table_of;
 pub use module::{Global, Kernel, Module};
-pub use offload_abi::{DeviceFpCapabilityFlag, DeviceType, Errc, PlatformBackend};
+pub use offload_abi::{DeviceFpCapabilityFlag, DeviceLimit, DeviceType, Errc, PlatformBackend};
 pub use stream::{Extent, Hold, Marker, Stream, Timeline};
 pub use types::{
     DeviceInfo, DeviceTraits, Fill, ForeignMemory, KernelInfo, Launch, MemoryKind, Parameter,

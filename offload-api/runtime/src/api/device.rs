@@ -1,6 +1,9 @@
 //! Listing platforms and devices, and their info queries.
 
-use offload_abi::{DeviceHandle, DeviceInfo, DeviceType, Dimensions, PlatformHandle, PlatformInfo};
+use offload_abi::{
+    DeviceHandle, DeviceInfo, DeviceLimit, DeviceType, Dimensions, PlatformBackend, PlatformHandle,
+    PlatformInfo,
+};
 use offload_plugin_sdk::{MemoryKind, Result, error};
 
 use super::lifecycle::{call, query};
@@ -19,14 +22,22 @@ pub struct PlatformStatus {
 
 /// Calls `visit` for each device until it returns false.
 pub fn iterate_devices(mut visit: impl FnMut(DeviceHandle) -> bool) {
-    iterate(|device, _, _| visit(device));
+    iterate(None, |device, _, _| visit(device));
+}
+
+/// The same for the devices of one back end.
+pub fn iterate_backend_devices(
+    backend: PlatformBackend,
+    mut visit: impl FnMut(DeviceHandle) -> bool,
+) {
+    iterate(Some(backend), |device, _, _| visit(device));
 }
 
 /// The same without the CPU device if there is a GPU, since LLVM's clients take whatever is not
 /// Host for one.
 pub fn iterate_devices_gpus_or_cpu(mut visit: impl FnMut(DeviceHandle) -> bool) {
     let mut has_gpu = false;
-    iterate(|device, device_type, selection| {
+    iterate(None, |device, device_type, selection| {
         has_gpu |= device_type == DeviceType::GPU;
         let is_hidden = has_gpu && device_type == DeviceType::CPU && selection != Selection::Named;
         is_hidden || visit(device)
@@ -34,11 +45,14 @@ pub fn iterate_devices_gpus_or_cpu(mut visit: impl FnMut(DeviceHandle) -> bool) 
 }
 
 /// The visitor runs between calls, so it may use the whole API.
-fn iterate(mut visit: impl FnMut(DeviceHandle, DeviceType, Selection) -> bool) {
+fn iterate(
+    backend: Option<PlatformBackend>,
+    mut visit: impl FnMut(DeviceHandle, DeviceType, Selection) -> bool,
+) {
     let of_source = |index| {
         query(|runtime| {
             let Some(source) = runtime.devices.sources.get(index) else { return Ok(None) };
-            let devices = runtime.devices.of_source(index).unwrap_or_default().into_iter();
+            let devices = runtime.devices.of_backend(index, backend).into_iter();
             let describe =
                 |it| Ok((it, runtime.devices.get(it)?.info.device_type, source.selection));
             devices.map(describe).collect::<Result<Vec<_>>>().map(Some)
@@ -77,10 +91,26 @@ pub fn get_device_info(device: DeviceHandle, property: DeviceInfo) -> Result<Val
 }
 
 pub fn can_access_peer(device: DeviceHandle, peer: DeviceHandle) -> Result<bool> {
-    query(|runtime| {
-        let (device, peer) = (runtime.devices.get(device)?, runtime.devices.get(peer)?);
-        let peers = device.info.accessible_peers.unbounded_shr(peer.ordinal as u32);
-        Ok(device.platform == peer.platform && peers & 1 != 0)
+    query(|runtime| Ok(runtime.devices.get(device)?.can_access(runtime.devices.get(peer)?)))
+}
+
+pub fn get_device_limit(device: DeviceHandle, limit: DeviceLimit) -> Result<usize> {
+    with_limit(device, limit, |driver| driver.limit(limit))
+}
+
+pub fn set_device_limit(device: DeviceHandle, limit: DeviceLimit, bytes: usize) -> Result<()> {
+    with_limit(device, limit, |driver| driver.set_limit(limit, bytes))
+}
+
+fn with_limit<T>(
+    device: DeviceHandle,
+    limit: DeviceLimit,
+    work: impl FnOnce(&dyn offload_plugin_sdk::Device) -> Result<T>,
+) -> Result<T> {
+    call(|runtime| {
+        let device = runtime.devices.get(device)?;
+        limit.name().ok_or_else(|| unknown_enumerator(limit, "ol_device_limit_t"))?;
+        device.ensure_real().and_then(|()| device.call(work))
     })
 }
 
@@ -164,6 +194,7 @@ fn describe(device: &Device, property: DeviceInfo) -> Result<Value> {
         DeviceInfo::INTEGRATED => info.is_integrated.into(),
         DeviceInfo::HOST_ATOMICS => info.has_host_atomics.into(),
         DeviceInfo::MANAGED_MEM_MIGRATES => info.migrates_managed_memory.into(),
+        DeviceInfo::PAGEABLE_MEMORY_ACCESS => device.reaches_pageable_memory().into(),
         DeviceInfo::TARGET => info.target.as_str().into(),
         DeviceInfo::NATIVE_HANDLE => native(info.native_handle)?,
         DeviceInfo::NATIVE_CONTEXT => {

@@ -18,6 +18,7 @@ use crate::base::callback::{self, in_callback, in_held_callback};
 use crate::base::exit;
 use crate::base::handle::hazard::{self, Use};
 use crate::base::lock::{LIFECYCLE, Mutex};
+use crate::device::Device;
 use crate::profile::{self, Location};
 use crate::runtime::Runtime;
 
@@ -32,6 +33,8 @@ static SHUT_DOWN: Condvar = Condvar::new();
 static RUNTIME: AtomicPtr<Runtime> = AtomicPtr::new(null_mut());
 /// A child of `fork` has none of the runtime's threads, and drivers do not survive it either.
 static FORKED: AtomicBool = AtomicBool::new(false);
+/// A call has gone beyond listing and asking, so there may be threads, work and locked tables.
+static HAS_WORKED: AtomicBool = AtomicBool::new(false);
 /// The references, and the calls of `olInit` and `olShutDown` that are under way.
 static USES: AtomicUsize = AtomicUsize::new(0);
 /// What a call announces.
@@ -57,9 +60,17 @@ impl Drop for InUse {
     }
 }
 
+#[inline]
+fn note_work() {
+    if !HAS_WORKED.load(Ordering::Relaxed) {
+        HAS_WORKED.store(true, Ordering::SeqCst);
+    }
+}
+
 /// Lends the runtime to a call.
 #[inline]
 pub(super) fn call<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
+    note_work();
     let counted = callback::Call::begin();
     if counted.is_some() {
         callback::ensure_not_held()?;
@@ -91,6 +102,7 @@ pub(super) fn release<F: FnOnce() + Send + 'static>(
     may_wait_for_others: bool,
     take: impl FnOnce(&Runtime) -> Result<F>,
 ) -> Result<()> {
+    note_work();
     query(|runtime| {
         let rest = take(runtime)?;
         if !in_held_callback() {
@@ -158,6 +170,7 @@ pub fn init_only(backends: &[PlatformBackend]) -> Result<()> {
     }
     if state.references == 0 {
         profile::start()?;
+        HAS_WORKED.store(false, Ordering::SeqCst);
         let runtime = Runtime::new(super::plugins::select(backends));
         RUNTIME.store(Box::into_raw(Box::new(runtime)), Ordering::SeqCst);
     }
@@ -222,13 +235,36 @@ fn end(runtime: Box<Runtime>) {
     profile::flush();
 }
 
+/// A child of `fork` can go on with a runtime that is at rest and has only listed and described
+/// its devices. Of those it can use the ones that need no driver.
+fn hand_over_to_child() -> bool {
+    // SAFETY: only this thread is left, so nobody can shut the runtime down meanwhile.
+    let Some(runtime) = (unsafe { RUNTIME.load(Ordering::Relaxed).as_ref() }) else { return false };
+    let references = STATE.try_lock().map(|state| state.references as usize);
+    let is_at_rest = references == Some(USES.load(Ordering::Relaxed))
+        && !HAS_WORKED.load(Ordering::Relaxed)
+        && !hazard::has_readers(Use::Runtime);
+    if is_at_rest {
+        let is_own = |device: &Device| {
+            let platform = runtime.devices.platform(device.platform);
+            platform
+                .is_ok_and(|it| matches!(it.backend, PlatformBackend::CPU | PlatformBackend::HOST))
+        };
+        runtime.devices.all().filter(|device| !is_own(device)).for_each(Device::abandon);
+    }
+    is_at_rest
+}
+
 fn watch_the_process() {
     extern "C" fn in_child() {
+        exit::forget_delays();
+        profile::abandon();
+        if hand_over_to_child() {
+            return;
+        }
         FORKED.fetch_or(USES.load(Ordering::Relaxed) > 0, Ordering::Relaxed);
         RUNTIME.store(null_mut(), Ordering::Relaxed);
         hazard::forget_other_threads();
-        exit::forget_delays();
-        profile::abandon();
     }
     extern "C" fn at_exit() {
         if is_initialized() {

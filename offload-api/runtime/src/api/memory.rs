@@ -3,7 +3,7 @@
 use offload_abi::{AllocType, DeviceHandle, MemInfo, MemMigrationFlag, QueueHandle};
 use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, error};
 
-use super::lifecycle::{call, read, release};
+use super::lifecycle::{call, query, read, release};
 use super::queue::{self, QUEUES};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::device::ALIGNMENT;
@@ -82,6 +82,12 @@ pub fn mem_trim(device: DeviceHandle) -> Result<()> {
     call(|runtime| {
         let device = runtime.devices.get(device)?;
         device.ensure_real().map(|()| runtime.reclaimer.trim(device))
+    })
+}
+
+pub fn mem_is_accessible(device: DeviceHandle, address: Address, size: usize) -> Result<bool> {
+    query(|runtime| {
+        runtime.memory.is_accessible(runtime.devices.get(device)?, address, size.max(1))
     })
 }
 

@@ -7,6 +7,7 @@ mod kernel;
 mod lifecycle;
 mod memory;
 mod plugins;
+mod profile;
 mod program;
 mod queue;
 
@@ -16,5 +17,6 @@ pub use graph::*;
 pub use kernel::*;
 pub use lifecycle::*;
 pub use memory::*;
+pub use profile::*;
 pub use program::*;
 pub use queue::*;

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use offload_abi::{DeviceHandle, DeviceType, PlatformHandle};
-use offload_plugin_sdk::{PlatformInfo, Plugin, Result, error};
+use offload_plugin_sdk::{PlatformBackend, PlatformInfo, Plugin, Result, error};
 
 use super::placeholder::Placeholder;
 use super::{AddressMap, Chores, Device, Pinning, Pool};
@@ -95,6 +95,21 @@ impl Devices {
     /// The caller looks at every device next.
     pub fn forget_spare(&self) {
         self.chores.has_spare.store(false, Ordering::SeqCst);
+    }
+
+    /// The devices of the source with this index, if it has the back end. None stands for all.
+    pub fn of_backend(&self, index: usize, wanted: Option<PlatformBackend>) -> Vec<DeviceHandle> {
+        use PlatformBackend as B;
+        let backend = || self.sources[index].plugin.platform().backend;
+        // Other plugins leave out the GPUs that earlier ones serve, so those have to start too.
+        let is_independent = matches!(wanted, Some(B::CUDA | B::AMDGPU | B::CPU | B::HOST));
+        // A loadable plugin tells its back end only once it has started.
+        let is_unknown = || backend() == B::UNKNOWN && wanted != Some(B::HOST);
+        if is_independent && wanted != Some(backend()) && !is_unknown() {
+            return Vec::new();
+        }
+        let devices = self.of_source(index).unwrap_or_default();
+        if wanted.is_none_or(|wanted| wanted == backend()) { devices } else { Vec::new() }
     }
 
     /// The devices of the source with this index. Sources are asked in order.

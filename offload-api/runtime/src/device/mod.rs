@@ -106,6 +106,16 @@ impl Device {
         self.peer_group() == other.peer_group()
     }
 
+    /// Whether its kernels can use another's device memory.
+    pub fn can_access(&self, peer: &Device) -> bool {
+        let peers = self.info.accessible_peers.unbounded_shr(peer.ordinal as u32);
+        self.platform == peer.platform && peers & 1 != 0
+    }
+
+    pub fn reaches_pageable_memory(&self) -> bool {
+        self.info.reaches_pageable_memory || self.is_placeholder()
+    }
+
     /// Makes a driver call, opening the device if this is the first.
     pub fn call<T>(&self, call: impl FnOnce(&dyn sdk::Device) -> Result<T>) -> Result<T> {
         self.ensure_alive()?;
@@ -150,6 +160,14 @@ impl Device {
         let sleepers = self.sleepers.lock().clone();
         sleepers.iter().for_each(|sleeper| sleeper.wake());
         lost
+    }
+
+    /// In a child of `fork`, which cannot use the parent's driver, not even to close it.
+    pub fn abandon(self: &Arc<Self>) {
+        let details =
+            format!("the driver of {self} was started before fork(), so the child cannot use it");
+        self.lost.get_or_init(|| Error::new(Errc::UNSUPPORTED, details));
+        std::mem::forget(self.clone());
     }
 
     /// Wakes `sleeper` if the device is lost before it is removed.

@@ -7,6 +7,7 @@ mod allocation;
 mod arriving;
 mod place;
 mod ranges;
+mod reach;
 mod register;
 
 use std::sync::Arc;

@@ -50,7 +50,7 @@ pub fn thread_id() -> u32 {
 
 impl TraceFile {
     /// `%p` in the name stands for the process id.
-    pub fn create(name: &OsStr) -> Result<Self> {
+    pub fn create(name: &OsStr, source: &str) -> Result<Self> {
         let process = std::process::id();
         let expanded = name.to_str().map(|name| name.replace("%p", &process.to_string()));
         let path: PathBuf = expanded.map_or_else(|| name.into(), Into::into);
@@ -60,7 +60,7 @@ impl TraceFile {
             file.write_all_at(format!("{first}{ENDING}").as_bytes(), 0).map(|()| file)
         };
         let file = create().map_err(|cause| {
-            error!(HOST_IO, "cannot write {}, which OFFLOAD_PROFILE names: {cause}", path.display())
+            error!(HOST_IO, "cannot write {}, which {source} names: {cause}", path.display())
         })?;
         Ok(Self {
             file: Some(file),

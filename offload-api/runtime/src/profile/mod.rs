@@ -9,9 +9,11 @@
 
 mod clock;
 mod file;
+pub mod range;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -57,6 +59,7 @@ pub struct Call {
     name: &'static str,
     start: Instant,
     outer: Origin,
+    ranges: usize,
 }
 
 /// A kernel, a copy or the like.
@@ -81,14 +84,20 @@ pub fn is_on() -> bool {
 }
 
 pub fn start() -> Result<()> {
+    let path = std::env::var_os("OFFLOAD_PROFILE").filter(|path| !path.is_empty());
+    IS_ON.store(false, Ordering::Relaxed);
+    path.map_or(Ok(()), |path| start_at(&path, "OFFLOAD_PROFILE"))
+}
+
+/// A process that has begun a file goes on with that.
+pub fn start_at(path: &OsStr, source: &str) -> Result<()> {
     if IS_ABANDONED.load(Ordering::Relaxed) {
         return Ok(());
     }
-    let path = std::env::var_os("OFFLOAD_PROFILE").filter(|path| !path.is_empty());
-    if let (Some(path), file @ None) = (&path, &mut *FILE.lock()) {
-        *file = Some(TraceFile::create(path)?);
+    if let file @ None = &mut *FILE.lock() {
+        *file = Some(TraceFile::create(path, source)?);
     }
-    IS_ON.store(path.is_some(), Ordering::Relaxed);
+    IS_ON.store(true, Ordering::Relaxed);
     Ok(())
 }
 
@@ -151,18 +160,24 @@ impl Origin {
 impl Call {
     #[cold]
     pub fn begin(name: &'static str, location: Option<Location>) -> Self {
-        let origin = match location {
+        let mut origin = match location {
             Some(Location { function, file, line, column }) => {
                 json!({ "call": name, "function": function, "file": file, "line": line, "column": column })
             }
             None => json!({ "call": name }),
         };
-        Self { name, outer: Origin(Some(origin.into())).enter(), start: Instant::now() }
+        range::describe(&mut origin);
+        let outer = Origin(Some(origin.into())).enter();
+        Self { name, outer, ranges: range::depth(), start: Instant::now() }
     }
 
     #[cold]
     pub fn end(self, failure: Option<Errc>) {
         let (times, origin) = ([self.start, Instant::now()], self.outer.enter());
+        if range::depth() != self.ranges {
+            // Its slice would straddle the edge of the range, which stands for it.
+            return;
+        }
         let facts =
             origin.add_to(failure.map_or(json!({}), |code| json!({ "error": code.name() })));
         with_file(|file| file.add(Track::Thread, self.name, times, facts));

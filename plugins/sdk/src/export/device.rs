@@ -156,6 +156,26 @@ pub unsafe extern "C" fn available_memory(
     unsafe { answer(report, || device(handle).available_memory().map(|it| *out = it)) }
 }
 
+pub unsafe extern "C" fn get_limit(
+    handle: Handle,
+    limit: crate::DeviceLimit,
+    out: *mut usize,
+    report: *mut PluginError,
+) -> Errc {
+    // SAFETY: see the parent module.
+    unsafe { answer(report, || device(handle).limit(limit).map(|it| *out = it)) }
+}
+
+pub unsafe extern "C" fn set_limit(
+    handle: Handle,
+    limit: crate::DeviceLimit,
+    bytes: usize,
+    report: *mut PluginError,
+) -> Errc {
+    // SAFETY: see the parent module.
+    unsafe { answer(report, || device(handle).set_limit(limit, bytes)) }
+}
+
 pub unsafe extern "C" fn wait_for_all_streams(handle: Handle, report: *mut PluginError) -> Errc {
     // SAFETY: see the parent module.
     unsafe { answer(report, || device(handle).wait_for_all_streams()) }

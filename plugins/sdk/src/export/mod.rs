@@ -114,6 +114,8 @@ static TABLE: PluginTable = PluginTable {
     is_captured: Some(stream::is_captured),
     wait_for_all_streams: Some(device::wait_for_all_streams),
     available_memory: Some(device::available_memory),
+    get_limit: Some(device::get_limit),
+    set_limit: Some(device::set_limit),
 };
 
 fn into_handle<T>(object: T) -> Handle {

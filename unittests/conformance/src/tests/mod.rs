@@ -35,6 +35,7 @@ mod lanes;
 mod launch;
 mod launch_with_args;
 mod leaks;
+mod limits;
 mod linking;
 mod listing;
 mod math;
@@ -49,10 +50,12 @@ mod process;
 mod program;
 mod queue;
 mod random;
+mod reach;
 mod register;
 mod released;
 mod results;
 mod shortage;
+mod start;
 mod symbol;
 mod timing;
 mod vulkan;
@@ -93,6 +96,9 @@ pub const GROUPS: &[Group] = groups![
     listing: Everywhere,
     device: Everywhere,
     hardware: Additions,
+    limits: Additions,
+    reach: Additions,
+    start: Additions,
     memory: Everywhere,
     pool: Additions,
     ordered_memory: Additions,

@@ -76,6 +76,11 @@ pub fn wait_for_readers(what: Use, name: usize) {
     }
 }
 
+/// Whether any thread has such an announcement.
+pub fn has_readers(what: Use) -> bool {
+    RECORDS.iter().any(|(_, record)| record.announced[what as usize].load(Ordering::SeqCst) != 0)
+}
+
 /// In a child of `fork`, whose other threads are gone.
 pub fn forget_other_threads() {
     let others =
