@@ -142,18 +142,19 @@ impl List {
     }
 
     fn work(&self, sink: impl Fn(&Launch<'_>, usize) -> Option<AssertSink>) -> Vec<Work<'_>> {
-        let describe = |(at, command)| match command {
-            &Command::Launch(ref launch) => {
+        let commands = self.commands.iter().enumerate();
+        let work = commands.map(|(at, command)| match &**command {
+            Command::Launch(launch) => {
                 let (kernel, launch) = launch.for_plugin(sink(launch, at));
                 Work::Launch(kernel, launch)
             }
-            &Command::Copy(to, from) => Work::Copy(to.transfer_from(from)),
-            &Command::Fill(to, ref pattern) => {
+            Command::Copy(to, from) => Work::Copy(to.transfer_from(*from)),
+            Command::Fill(to, pattern) => {
                 Work::Fill(Fill { destination: to.region(), extent: to.extent(), pattern })
             }
             _ => unreachable!("a list has no other commands"),
-        };
-        self.commands.iter().map(Arc::as_ref).enumerate().map(describe).collect()
+        });
+        work.collect()
     }
 }
 
