@@ -19,6 +19,7 @@ use table::Table;
 
 const TABLES: &[Table] = &[
     gpu::TABLE,
+    gpu::bursts::TABLE,
     cpu::CLANG,
     cpu::GCC,
     cpu::CLANG_AVX2,

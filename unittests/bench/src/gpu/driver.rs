@@ -9,6 +9,7 @@ use libloading::Library;
 use offload_abi::AllocType;
 
 use super::backend::{Backend, Handle, HostFunction, Rectangle};
+use super::bursts::Bursts;
 use crate::client::Address;
 
 macro_rules! functions {
@@ -42,10 +43,18 @@ functions! {
     cuMemAllocHost_v2(*mut Address, usize);
     cuMemFree_v2(Address);
     cuMemFreeHost(Address);
+    cuMemAllocAsync(*mut Address, usize, Handle);
+    cuMemFreeAsync(Address, Handle);
     cuMemGetAddressRange_v2(*mut Address, usize, Address);
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamDestroy_v2(Handle);
     cuStreamSynchronize(Handle);
+    cuStreamBeginCapture_v2(Handle, c_int);
+    cuStreamEndCapture(Handle, *mut Handle);
+    cuGraphInstantiateWithFlags(*mut Handle, Handle, u64);
+    cuGraphLaunch(Handle, Handle);
+    cuGraphDestroy(Handle);
+    cuGraphExecDestroy(Handle);
     cuEventCreate(*mut Handle, c_uint);
     cuEventRecord(Handle, Handle);
     cuEventSynchronize(Handle);
@@ -76,6 +85,7 @@ macro_rules! cu {
 
 const JIT_INPUT_PTX: c_int = 1;
 const STREAM_NON_BLOCKING: c_uint = 1;
+const STREAM_CAPTURE_MODE_GLOBAL: c_int = 0;
 const EVENT_DISABLE_TIMING: c_uint = 2;
 const MEMORYTYPE_DEVICE: usize = 2;
 
@@ -155,10 +165,8 @@ impl Backend for Driver {
     }
 
     fn cycle_event(&self, queue: Handle) -> Result<()> {
-        let event = cu!(self, output of cuEventCreate(EVENT_DISABLE_TIMING))?;
-        cu!(self, cuEventRecord(event, queue))?;
-        cu!(self, cuEventSynchronize(event))?;
-        cu!(self, cuEventDestroy_v2(event))
+        let event = self.create_event(queue)?;
+        cu!(self, cuEventSynchronize(event)).and_then(|()| self.destroy_event(event))
     }
 
     fn call(&self, queue: Handle, function: HostFunction, data: Address) -> Result<()> {
@@ -219,5 +227,44 @@ impl Backend for Driver {
         let mut words = source.into_iter().chain(destination).chain([shape.width, shape.height]);
         let copy = std::array::from_fn(|_| words.next().unwrap_or_default());
         cu!(self, cuMemcpy2DAsync_v2(&copy, queue)).map(|()| true)
+    }
+}
+
+impl Bursts for Driver {
+    fn create_batching_queue(&self) -> Result<Handle> {
+        self.create_queue()
+    }
+
+    fn create_event(&self, queue: Handle) -> Result<Handle> {
+        let event = cu!(self, output of cuEventCreate(EVENT_DISABLE_TIMING))?;
+        cu!(self, cuEventRecord(event, queue)).map(|()| event)
+    }
+
+    fn destroy_event(&self, event: Handle) -> Result<()> {
+        cu!(self, cuEventDestroy_v2(event))
+    }
+
+    fn alloc_in_order(&self, queue: Handle, size: usize) -> Result<Address> {
+        cu!(self, output of cuMemAllocAsync(size, queue))
+    }
+
+    fn free_in_order(&self, queue: Handle, address: Address) -> Result<()> {
+        cu!(self, cuMemFreeAsync(address, queue))
+    }
+
+    fn record(&self, queue: Handle, work: impl FnOnce() -> Result<()>) -> Result<Handle> {
+        let mut graph = 0;
+        cu!(self, cuStreamBeginCapture_v2(queue, STREAM_CAPTURE_MODE_GLOBAL))?;
+        work().and_then(|()| cu!(self, cuStreamEndCapture(queue, &mut graph)))?;
+        let executable = cu!(self, output of cuGraphInstantiateWithFlags(graph, 0))?;
+        cu!(self, cuGraphDestroy(graph)).map(|()| executable)
+    }
+
+    fn replay(&self, queue: Handle, graph: Handle) -> Result<()> {
+        cu!(self, cuGraphLaunch(graph, queue))
+    }
+
+    fn destroy_graph(&self, graph: Handle) -> Result<()> {
+        cu!(self, cuGraphExecDestroy(graph))
     }
 }

@@ -1,6 +1,7 @@
 //! An NVIDIA GPU: this library, LLVM's and the bare driver.
 
 mod backend;
+pub mod bursts;
 mod driver;
 mod measure;
 
