@@ -110,6 +110,7 @@ fn with_limit<T>(
     call(|runtime| {
         let device = runtime.devices.get(device)?;
         limit.name().ok_or_else(|| unknown_enumerator(limit, "ol_device_limit_t"))?;
+        runtime.scheduler.outwait_gathering(device);
         device.ensure_real().and_then(|()| device.call(work))
     })
 }

@@ -77,7 +77,7 @@ impl Program {
     pub fn load(reclaimer: &Arc<Reclaimer>, device: &Arc<Device>, image: &[u8]) -> Result<Self> {
         device.ensure_real()?;
         let image = select(device, image)?;
-        reclaimer.scheduler.send_gathered(device);
+        reclaimer.scheduler.outwait_gathering(device);
         let load = || device.call(|driver| driver.load(&image));
         let module =
             reclaimer.with_room(|other| other.handle == device.handle, image.len(), load)?;

@@ -16,12 +16,14 @@ use offload_plugin_sdk::lists::{Batches, Gathered, MAX_BATCH};
 use super::backlog::Work;
 use super::submit::Locked;
 use super::{Command, Queue, Ticket};
-use crate::base::{exit, workers};
+use crate::base::{exit, patience, workers};
 use crate::device::Launch;
 use crate::profile;
 
 /// The watcher sends what has gathered for this long. A full batch gathers in a third of it.
 const ROUND: Duration = Duration::from_micros(15);
+/// A thread that holds the backlog for this long is waiting for room in the stream.
+const BLOCKED_IN_DRIVER: Duration = Duration::from_millis(10);
 /// Preparing a stream takes a millisecond, which a queue with fewer launches would not win back.
 const LAUNCHES_BEFORE_PREPARING: u32 = 64;
 
@@ -51,14 +53,18 @@ impl Queue {
         }
     }
 
-    /// Whether the launch may wait for others. A kernel's first launch is where a driver refuses
-    /// it, and the profile times each command.
+    /// Whether the launch may wait for others. The profile times each command.
     #[inline]
     pub(super) fn may_gather(&self, launch: &Launch<'_>) -> bool {
+        self.fits_a_batch(launch) && !profile::is_on()
+    }
+
+    /// A kernel's first launch is where a driver refuses it.
+    #[inline]
+    fn fits_a_batch(&self, launch: &Launch<'_>) -> bool {
         self.batches().is_some_and(|batches| batches.is_prepared())
             && launch.is_plain()
             && launch.parts().0.has_run()
-            && !profile::is_on()
     }
 
     /// Adds the launch to the batch, unless the stream is idle or a host step comes first.
@@ -67,7 +73,7 @@ impl Queue {
         let mut locked = self.lock();
         let is_busy = || self.poll_stream().map(|is_idle| !is_idle);
         let joins = locked.backlog.is_gathering()
-            || locked.backlog.is_vacant() && !self.is_shared() && is_busy()?;
+            || locked.backlog.is_vacant() && self.batches().is_some() && is_busy()?;
         if !joins || !self.watch_batch(&mut locked) {
             return Ok(Some(launch));
         }
@@ -109,6 +115,17 @@ impl Queue {
         }
     }
 
+    /// Waits until what has gathered so far is with the driver. It leaves sending to the watcher,
+    /// since the stream may be full.
+    pub(super) fn outwait_gathering(&self) {
+        let ticket = self.issued.load(Ordering::Acquire);
+        patience::wait_until(|| {
+            self.batches().is_none()
+                || self.submitted.load(Ordering::Acquire) >= ticket
+                || self.backlog.try_lock_for(BLOCKED_IN_DRIVER).is_none_or(|it| !it.is_gathering())
+        });
+    }
+
     #[inline]
     pub(super) fn send_gathered(&self, locked: &mut Locked<'_>) {
         while locked.backlog.is_gathering() && self.send_batch(locked) {}
@@ -116,11 +133,13 @@ impl Queue {
 
     /// Submits the steps at the backlog's front that can go together, and tells whether there were any.
     pub(super) fn send_batch(&self, locked: &mut Locked<'_>) -> bool {
-        let Some(batches) = self.batches() else { return false };
+        // What has gathered before the profile began has no other way out.
+        let goes_together = locked.backlog.is_gathering() || !profile::is_on();
+        let Some(batches) = self.batches().filter(|_| goes_together) else { return false };
         let (mut commands, mut last) = (Vec::with_capacity(2 * MAX_BATCH), None);
         let mut launches = 0;
         while let Some((ticket, command)) = locked.backlog.pop_command_if(|command| match command {
-            Command::Launch(launch) => launches < MAX_BATCH && self.may_gather(launch),
+            Command::Launch(launch) => launches < MAX_BATCH && self.fits_a_batch(launch),
             command => matches!(command, Command::MarkFor(_)),
         }) {
             launches += usize::from(matches!(command, Command::Launch(_)));

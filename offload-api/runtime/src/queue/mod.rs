@@ -101,7 +101,7 @@ impl Queue {
             if !device.has_idle_stream() {
                 // A queue that was destroyed while busy may have finished since.
                 scheduler.busy.sweep(device);
-                scheduler.send_gathered(device);
+                scheduler.outwait_gathering(device);
             }
             device.take_stream()
         };

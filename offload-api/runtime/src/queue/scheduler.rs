@@ -36,11 +36,10 @@ impl Scheduler {
 
     /// Precedes a call in which the driver may wait for the device and take no work meanwhile. What
     /// it waits for may be waiting for a launch that the program has made already.
-    pub fn send_gathered(&self, device: &Device) {
+    pub fn outwait_gathering(&self, device: &Device) {
         if self.batches.load(Ordering::SeqCst) > 0 {
-            for queue in self.busy.queues(|other| device.reaches(other)) {
-                queue.send_gathered_until(queue.issued.load(Ordering::Acquire));
-            }
+            let queues = self.busy.queues(|other| device.reaches(other));
+            queues.iter().for_each(|queue| queue.outwait_gathering());
         }
     }
 
@@ -70,13 +69,13 @@ impl Scheduler {
         if !device.traits().releases_wait_for_device {
             return Some(work());
         }
-        self.send_gathered(device);
         let start = Instant::now();
         let left = || patience.saturating_sub(start.elapsed());
         let close = |peer: &'a Arc<Device>| peer.admission.try_write_for(left());
         if patience.is_zero() && !self.busy.is_idle(device) {
             return None;
         }
+        self.outwait_gathering(device);
         let _closed = peers.map(close).collect::<Option<smallvec::SmallVec<[_; 8]>>>()?;
         self.outwait(device, left()).then(work)
     }

@@ -44,7 +44,7 @@ impl Queue {
         }
         if !launch.parts().0.has_run() {
             // The driver may wait for the device in order to make room for its stack.
-            self.scheduler.send_gathered(&self.device);
+            self.scheduler.outwait_gathering(&self.device);
         }
         let left = if self.may_gather(&launch) { self.gather(launch)? } else { Some(launch) };
         left.map_or(Ok(()), |launch| self.enqueue(Command::Launch(launch)).map(drop))

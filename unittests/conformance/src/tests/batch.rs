@@ -1,5 +1,7 @@
 //! Batching queues. Order, events and errors are as on any other queue.
 
+use std::ffi::CString;
+
 use super::graph::{fibonacci, fibonacci_numbers};
 use crate::prelude::*;
 
@@ -14,6 +16,8 @@ pub const TESTS: &[Test] = tests![Device:
     output_is_complete_at_each_event: Alone,
     kernels_of_replaced_programs,
     threads_share_one,
+    full_one_holds_up_no_other_queue: Alone,
+    profile_may_start_while_launches_gather: Alone,
     variable_makes_every_queue_batch: Alone,
 ];
 
@@ -71,6 +75,19 @@ fn other_work_keeps_its_place(d: &Device) {
     let numbers = fibonacci_numbers(100);
     assert_eq!((&early[..], copy.peek()), (&numbers[..10], numbers.clone()));
     assert!(seen.iter().all(|(end, answer)| answer.recv() == Ok(numbers[*end as usize - 1])));
+}
+
+fn profile_may_start_while_launches_gather(d: &Device) {
+    let (program, folder) = (d.program(&BASIC), tempfile::tempdir().unwrap());
+    let path = CString::new(format!("{}/profile.json", folder.path().display())).unwrap();
+    let (queue, sequence) = (d.batching_queue(&program), d.zeros(20));
+    let busy = d.occupy(&queue);
+    fibonacci(&queue, &program, &sequence, 0..10);
+    ok!(olStartProfile(path.as_ptr()));
+    fibonacci(&queue, &program, &sequence, 10..20);
+    drop(busy);
+    queue.sync();
+    assert_eq!(sequence.read(), fibonacci_numbers(20));
 }
 
 fn work_runs_without_a_sync(d: &Device) {
@@ -152,6 +169,36 @@ fn other_queues_wait_only_for_the_work_before_an_event(d: &Device) {
     waiter.release();
     waiter.queue.sync();
     assert_eq!(copy.read(), fibonacci_numbers(20));
+}
+
+fn full_one_holds_up_no_other_queue(d: &Device) {
+    if !d.is_cuda() {
+        skip("only CUDA gathers");
+    }
+    let (basic, other, sequence) = (d.program(&BASIC), d.queue(), d.alloc::<u32>(HOST, 20));
+    let graph = other.record(|| fibonacci(&other, &basic, &sequence, 10..20));
+    let (waiter, launched) = (Waiter::new(d, &basic), AtomicUsize::new(0));
+    let (is_over, nothing) = (AtomicUsize::new(0), basic.kernel("no_arguments"));
+    waiter.launch();
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            while is_over.load(SeqCst) == 0 {
+                waiter.queue.launch(nothing, ONE, &[]);
+                launched.fetch_add(1, SeqCst);
+            }
+        });
+        let mut seen = usize::MAX;
+        while std::mem::replace(&mut seen, launched.load(SeqCst)) != seen {
+            pause();
+        }
+        fibonacci(&other, &basic, &sequence, 0..10);
+        other.replay(&graph);
+        is_over.store(1, SeqCst);
+        waiter.release();
+    });
+    waiter.queue.sync();
+    other.sync();
+    assert_eq!(sequence.peek(), fibonacci_numbers(20));
 }
 
 fn first_failed_assert_is_reported(d: &Device) {
