@@ -17,13 +17,17 @@ pub fn begin_graph(handle: QueueHandle) -> Result<()> {
         let queue = QUEUES.get(handle.0)?;
         runtime.recordings.begin(&queue)?;
         // A destruction meanwhile may have come too early to discard the recording.
-        QUEUES.get(handle.0).map(drop).inspect_err(|_| drop(runtime.recordings.leave(&queue)))
+        QUEUES
+            .get(handle.0)
+            .map(drop)
+            .inspect_err(|_| drop(runtime.recordings.leave(&queue, &runtime.memory)))
     })
 }
 
 pub fn end_graph(queue: QueueHandle) -> Result<GraphHandle> {
     call(|runtime| {
-        let graph = runtime.recordings.end(&QUEUES.get(queue.0)?, &runtime.reclaimer)?;
+        let graph =
+            runtime.recordings.end(&QUEUES.get(queue.0)?, &runtime.memory, &runtime.reclaimer)?;
         GRAPHS.insert(Arc::new(graph)).map(GraphHandle)
     })
 }

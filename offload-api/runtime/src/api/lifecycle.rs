@@ -224,7 +224,7 @@ fn end(runtime: Box<Runtime>) {
     EVENTS.remove_all();
     GRAPHS.remove_all();
     for queue in QUEUES.remove_all() {
-        runtime.recordings.leave(&queue);
+        runtime.recordings.leave(&queue, &runtime.memory);
         queue.abandon();
     }
     for error in PROGRAMS.remove_all().into_iter().filter_map(|program| program.end().err()) {

@@ -7,7 +7,6 @@ use super::lifecycle::{call, query, read, release};
 use super::queue::{self, QUEUES};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::device::ALIGNMENT;
-use crate::ops::graph::Part;
 use crate::ops::{self, Argument};
 
 /// In the order of [`MemoryKind`].
@@ -65,16 +64,22 @@ pub fn mem_free(address: Address) -> Result<()> {
 
 /// `size` is not zero.
 pub fn mem_alloc_async(queue: QueueHandle, kind: AllocType, size: usize) -> Result<Address> {
-    call(|it| it.memory.allocate_in_order(&QUEUES.get(queue.0)?, kind_of(kind)?, size))
+    call(|runtime| {
+        let (queue, kind) = (QUEUES.get(queue.0)?, kind_of(kind)?);
+        match queue.is_recording() {
+            true => runtime.recordings.allocate(&queue, &runtime.memory, kind, size),
+            false => runtime.memory.allocate_in_order(&queue, kind, size),
+        }
+    })
 }
 
 pub fn mem_free_async(queue: QueueHandle, address: Address) -> Result<()> {
     call(|runtime| {
         let queue = QUEUES.get(queue.0)?;
-        let kept = queue.is_recording().then(|| Part::keeping(&runtime.memory, address));
-        runtime.memory.free_in_order(&queue, address)?;
-        runtime.reclaimer.watch();
-        kept.map_or(Ok(()), |kept| runtime.recordings.add(&queue, kept))
+        if queue.is_recording() {
+            return runtime.recordings.free(&queue, &runtime.memory, address);
+        }
+        runtime.memory.free_in_order(&queue, address).map(|()| runtime.reclaimer.watch())
     })
 }
 

@@ -46,7 +46,7 @@ pub fn destroy_queue(queue: QueueHandle) -> Result<()> {
     release(false, |runtime| {
         QUEUES.get(queue.0)?.ensure_not_captured("be destroyed")?;
         let queue = QUEUES.remove(queue.0)?;
-        let discarded = runtime.recordings.leave(&queue);
+        let discarded = runtime.recordings.leave(&queue, &runtime.memory);
         let reclaimer = runtime.reclaimer.clone();
         Ok(move || {
             drop(discarded);

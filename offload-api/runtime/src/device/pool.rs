@@ -123,8 +123,9 @@ impl Block {
 
     /// Notes that the user has freed it.
     pub fn retired(mut self) -> Self {
-        self.device.pool.of(self.kind()).retired.fetch_add(self.capacity(), Ordering::Relaxed);
-        self.is_retired = true;
+        if !std::mem::replace(&mut self.is_retired, true) {
+            self.device.pool.of(self.kind()).retired.fetch_add(self.capacity(), Ordering::Relaxed);
+        }
         self
     }
 

@@ -49,6 +49,11 @@ impl Freed {
         let block = Block::from_id(reclaimer.devices.owner(record.site().device), block);
         Self { block: Some(block), era: Era(record.era()), reclaimer: reclaimer.clone() }
     }
+
+    /// For a block that work uses from now on.
+    pub fn when_dropped(reclaimer: &Arc<Reclaimer>, block: Block) -> Self {
+        Self { block: Some(block), era: reclaimer.era(), reclaimer: reclaimer.clone() }
+    }
 }
 
 impl Drop for Freed {

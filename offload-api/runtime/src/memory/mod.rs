@@ -12,6 +12,7 @@ mod register;
 
 use std::sync::Arc;
 
+pub use allocation::Freed;
 pub use place::{Access, Owned};
 pub use register::Pin;
 

@@ -1,5 +1,6 @@
 //! Blocks that were freed in a queue's order. That queue's later work may use one at once, since it
-//! runs after all that still does. For anything else a block has to be retired first.
+//! runs after all that still does. For anything else a block has to be retired first. They
+//! count towards the budget as retired blocks do.
 //!
 //! # Threading
 //! The lock is a leaf. Blocks are retired, and queues let go of, outside it.
@@ -12,7 +13,7 @@ use offload_plugin_sdk::MemoryKind;
 
 use super::{Era, Reclaimer};
 use crate::base::lock::Mutex;
-use crate::device::{ALIGNMENT, Block, Device};
+use crate::device::{ALIGNMENT, Block};
 use crate::queue::{Point, Queue};
 
 /// A block serves sizes down to this share of it, so that a loop with varying sizes needs few.
@@ -23,15 +24,8 @@ type Key = (usize, usize, usize);
 
 #[derive(Default)]
 pub struct InOrder {
-    kept: Mutex<Kept>,
+    kept: Mutex<BTreeMap<Key, Vec<Entry>>>,
     has_any: AtomicBool,
-}
-
-#[derive(Default)]
-struct Kept {
-    blocks: BTreeMap<Key, Vec<Entry>>,
-    /// By device and kind.
-    bytes: BTreeMap<(usize, usize), usize>,
 }
 
 struct Entry {
@@ -50,24 +44,18 @@ impl InOrder {
     }
 }
 
-impl Kept {
-    fn bytes_of(&mut self, device: &Device, kind: MemoryKind) -> &mut usize {
-        self.bytes.entry((device.handle.0, kind as usize)).or_default()
-    }
-}
-
 impl Reclaimer {
     /// The block is of the queue's device, and all its users come before the queue's later work.
     pub fn keep_in_order(&self, queue: &Arc<Queue>, block: Block, era: Era) {
         let freed_at = Point { queue: queue.clone(), ticket: queue.try_tail().unwrap_or(0) };
         let key = (Arc::as_ptr(queue).addr(), block.kind() as usize, block.capacity());
+        let entry = Entry { block: block.retired(), era, freed_at, is_old: false };
         let mut kept = self.in_order.kept.lock();
-        *kept.bytes_of(&queue.device, block.kind()) += block.capacity();
-        kept.blocks.entry(key).or_default().push(Entry { block, era, freed_at, is_old: false });
+        kept.entry(key).or_default().push(entry);
         self.in_order.has_any.store(true, Ordering::Relaxed);
     }
 
-    /// A block for the queue's later work. If none fits, others that exceed the budget are retired.
+    /// A block for the queue's later work.
     pub fn take_in_order(
         &self,
         queue: &Arc<Queue>,
@@ -76,15 +64,8 @@ impl Reclaimer {
     ) -> Option<(Block, Era)> {
         let key = |capacity| (Arc::as_ptr(queue).addr(), kind as usize, capacity);
         let largest = size.max(ALIGNMENT).saturating_mul(SMALLEST_SHARE);
-        let (device, mut kept) = (&queue.device, self.in_order.kept.lock());
-        let found = kept.blocks.range_mut(key(size)..=key(largest)).find_map(|(_, it)| it.pop());
-        let bytes = kept.bytes_of(device, kind);
-        *bytes -= found.as_ref().map_or(0, |entry| entry.block.capacity());
-        let unfit = if found.is_none() { *bytes } else { 0 };
-        drop(kept);
-        if unfit > 0 && unfit > device.pool.freed(kind).budget {
-            self.retire_kept(|queue| queue.device.handle == device.handle);
-        }
+        let mut kept = self.in_order.kept.lock();
+        let found = kept.range_mut(key(size)..=key(largest)).find_map(|(_, it)| it.pop());
         found.map(|entry| (entry.block, entry.era))
     }
 
@@ -97,7 +78,7 @@ impl Reclaimer {
     /// stays: its program is only waiting for the device.
     pub(super) fn retire_old_kept(&self) {
         let kept = self.in_order.kept.lock();
-        let newest = kept.blocks.values().filter_map(|entries| entries.last());
+        let newest = kept.values().filter_map(|entries| entries.last());
         let points: Vec<_> = newest.map(|entry| entry.freed_at.clone()).collect();
         drop(kept);
         points.iter().for_each(|point| _ = point.is_over());
@@ -111,13 +92,9 @@ impl Reclaimer {
             return;
         }
         let mut kept = self.in_order.kept.lock();
-        let taken: Vec<_> =
-            kept.blocks.values_mut().flat_map(|it| it.extract_if(.., &chosen)).collect();
-        for Entry { block, .. } in &taken {
-            *kept.bytes_of(block.device(), block.kind()) -= block.capacity();
-        }
-        kept.blocks.retain(|_, entries| !entries.is_empty());
-        self.in_order.has_any.store(!kept.blocks.is_empty(), Ordering::Relaxed);
+        let taken: Vec<_> = kept.values_mut().flat_map(|it| it.extract_if(.., &chosen)).collect();
+        kept.retain(|_, entries| !entries.is_empty());
+        self.in_order.has_any.store(!kept.is_empty(), Ordering::Relaxed);
         drop(kept);
         taken.into_iter().for_each(|entry| self.retire_freed(entry.block, entry.era));
     }

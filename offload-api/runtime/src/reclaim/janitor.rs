@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Condvar;
 
-use super::{LONGEST_PAUSE, PATIENCE_WITH_WORKER, Reclaimer};
+use super::{LONGEST_PAUSE, Reclaimer};
 use crate::base::exit;
 use crate::base::lock::Mutex;
 use crate::device::{Device, Keep};
@@ -106,7 +106,7 @@ fn release_stale(reclaimer: &Reclaimer, device: &Arc<Device>, probes: &mut Probe
         device.pool.exceeds(Keep::Recent)
     };
     let release = || {
-        if reclaimer.is_quiet(device, PATIENCE_WITH_WORKER) && has_stale() {
+        if reclaimer.is_quiet(device) && has_stale() {
             device.pool.shrink(device, Keep::Recent);
         }
     };

@@ -225,6 +225,7 @@ impl Reclaimer {
             return block?;
         }
 
+        self.retire_kept(|queue| queue.device.handle == device.handle);
         let share = size.min(freed.budget) as f64 / freed.budget.max(1) as f64;
         let (patience, start) = (PATIENCE_PER_BUDGET.mul_f64(share).max(MOMENT), Instant::now());
         patience::wait_for(patience, || {
@@ -298,10 +299,7 @@ impl Reclaimer {
         let has_moment = is_urgent && self.last_wasted_moment.lock().is_none_or(is_due);
         let done =
             self.while_idle(device, if has_moment { MOMENT } else { Duration::ZERO }, || {
-                self.is_quiet(device, PATIENCE_WITH_WORKER).then(|| {
-                    device.opened().inspect(|driver| driver.renew_quiet_waits());
-                    work()
-                })
+                self.is_quiet(device).then(work)
             });
         if has_moment && done.is_none() {
             *self.last_wasted_moment.lock() = Some(Instant::now());
@@ -310,19 +308,32 @@ impl Reclaimer {
     }
 
     /// Whether other libraries' streams are found idle in time. Whenever that happens, the blocks
-    /// that are pooled now become ready.
-    fn is_quiet(&self, device: &Arc<Device>, patience: Duration) -> bool {
+    /// that are pooled now become ready. The caller keeps the runtime's own work back.
+    fn is_quiet(&self, device: &Arc<Device>) -> bool {
         if !device.traits().has_foreign_streams {
             return true;
         }
         self.collect();
-        let outcome = Arc::new(OnceLock::new());
-        let (device, answer) = (device.clone(), outcome.clone());
-        device.pool.claim_quiet_wait() && {
-            let wait = move || _ = answer.set(device.pool.await_quiet(&device));
-            self.scheduler.workers.run_eventually(wait);
-            patience::wait_for(patience, || outcome.get().copied()) == Some(true)
+        if !device.pool.claim_quiet_wait() {
+            return false;
         }
+        // A wait is renewed at the moment when it passes, by the caller or else by the worker.
+        let renew = |device: &Device| _ = device.opened().inspect(|it| it.renew_quiet_waits());
+        let outcome = Arc::new(OnceLock::new());
+        let (own, answer) = (device.clone(), outcome.clone());
+        let (scheduler, devices) = (self.scheduler.clone(), self.devices.clone());
+        self.scheduler.workers.run_eventually(move || {
+            if answer.set(own.pool.await_quiet(&own)) == Err(true) {
+                let peers = devices.all().filter(|peer| own.reaches(peer));
+                scheduler.while_idle(&own, peers, Duration::ZERO, || renew(&own));
+            }
+        });
+        patience::wait_for(PATIENCE_WITH_WORKER, || outcome.get());
+        let is_quiet = *outcome.get_or_init(|| false);
+        if is_quiet {
+            renew(device);
+        }
+        is_quiet
     }
 
     /// The device's work may be waiting for another thread's, so new work is kept back only after the

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::graph::add;
-use super::pool::Freed;
+use super::pool::{BLOCKS_PER_BUDGET, Freed, share_of_the_budget};
 use crate::prelude::*;
 
 pub const TESTS: &[Test] = tests![Device:
     loop_behind_blocked_work_reuses_one_block,
+    recorded_loop_reuses_one_block,
     varying_sizes_need_few_blocks,
+    blocks_that_their_queue_leaves_serve_others: Alone,
     others_get_a_block_only_after_its_work,
     any_allocation_is_freed_either_way,
     bad_calls,
@@ -30,6 +32,42 @@ fn loop_behind_blocked_work_reuses_one_block(d: &Device) {
     }
     queue.sync();
     assert_eq!(sum.read(), [3. * 5050.]);
+}
+
+fn recorded_loop_reuses_one_block(d: &Device) {
+    let (queue, program, sum) = (d.queue(), d.program(&BASIC), d.zeros::<f32>(1));
+    let (input, mut addresses) = (d.upload(&[0.5f32]), BTreeSet::new());
+    let graph = queue.record(|| {
+        // Every launch reads this one, so it must not become scratch memory.
+        add(&queue, &program, 1., &input, &sum);
+        queue.free(input);
+        for value in 1..=20 {
+            let scratch = queue.alloc::<f32>(DEVICE, 1);
+            queue.fill(&scratch, &[value as f32]);
+            add(&queue, &program, 1., &scratch, &sum);
+            let address = queue.free(scratch);
+            fails!(INVALID_ARGUMENT, olMemFreeAsync(*queue, address as *mut c_void));
+            addresses.insert(address);
+        }
+    });
+    assert_eq!(addresses.len(), 1);
+    addresses.iter().for_each(|&it| _ = fails!(INVALID_ARGUMENT, olMemFree(it as *mut c_void)));
+    (0..2).for_each(|_| queue.replay(&graph));
+    queue.sync();
+    assert_eq!(sum.read(), [2. * 210.5]);
+}
+
+fn blocks_that_their_queue_leaves_serve_others(d: &Device) {
+    let (queue, allocate) = (d.queue(), share_of_the_budget(d));
+    let round = |_| {
+        let block = allocate();
+        queue.fill(&block.slice(0, 1), &[1]);
+        let address = queue.free(block);
+        queue.sync();
+        address
+    };
+    let blocks = BTreeSet::from_iter((0..4 * BLOCKS_PER_BUDGET).map(round)).len();
+    assert!(blocks <= 3 * BLOCKS_PER_BUDGET, "{blocks} blocks were used");
 }
 
 fn varying_sizes_need_few_blocks(d: &Device) {
@@ -83,9 +121,12 @@ fn bad_calls(d: &Device) {
 fn blocks_go_back_on_trim_and_when_idle(d: &Device) {
     let queue = d.queue();
     let free = || Freed::by(d, &queue, |block| _ = queue.free(block));
+    // NVIDIA's plugin has a stock of waits, which must not run out.
+    for _ in 0..if d.is_cuda() { 4 } else { 1 } {
+        let freed = free();
+        eventually(|| freed.is_given_back());
+    }
     let freed = free();
     d.trim();
     assert!(freed.is_given_back());
-    let freed = free();
-    eventually(|| freed.is_given_back());
 }

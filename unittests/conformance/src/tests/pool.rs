@@ -144,11 +144,11 @@ fn idle_memory_goes_back_while_a_queue_is_busy(d: &Device) {
     assert_eq!(word.read(), [rounds]);
 }
 
-const BLOCKS_PER_BUDGET: usize = 8;
+pub const BLOCKS_PER_BUDGET: usize = 8;
 
 /// Allocates blocks of which so many fill the budget for freed memory, at the most. They are not
 /// written but for their start, so they take little of the host's memory.
-fn share_of_the_budget(d: &Device) -> impl Fn() -> Buffer<u8> {
+pub fn share_of_the_budget(d: &Device) -> impl Fn() -> Buffer<u8> {
     let (kind, budget) = match d.backend {
         PlatformBackend::CUDA | PlatformBackend::AMDGPU => {
             (DEVICE, d.info::<u64>(DeviceInfo::GLOBAL_MEM_SIZE) as usize / 8)

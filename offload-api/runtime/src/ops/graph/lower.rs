@@ -6,8 +6,7 @@ use offload_plugin_sdk::{Address, Extent, MemoryKind, Result, ensure};
 
 use super::{HostStep, Node, Part, Step};
 use crate::base::rows::Rows;
-use crate::device::Block;
-use crate::memory::{Access, Memory, Owned};
+use crate::memory::{Access, Freed, Memory, Owned};
 use crate::ops::end::{Backing, End};
 use crate::ops::route::Path;
 use crate::ops::{Op, staging, transfer};
@@ -140,9 +139,9 @@ impl Lowering<'_> {
     /// Pinned memory of the graph's own.
     fn pinned(&mut self, extent: Extent) -> Result<End> {
         let (device, kind) = (&self.queue.device, MemoryKind::Pinned);
-        let block = Block::take(device, kind, extent.bytes())?;
+        let block = self.reclaimer.take(device, kind, extent.bytes())?;
         let (address, backing) = (block.address(), Backing::Owned(Owned::unheld(device, kind)));
-        self.part.memory.push(Arc::new(self.reclaimer.retiring(block)));
+        self.part.memory.push(Arc::new(Freed::when_dropped(self.reclaimer, block)));
         // SAFETY: the block is large enough, and is retired with the graph.
         Ok(unsafe { End::new(address, extent.width, extent, backing) })
     }

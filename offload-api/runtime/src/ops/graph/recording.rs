@@ -4,11 +4,11 @@
 //! One lock guards them all, and a queue's flag changes only under it. It is a leaf: what a call
 //! takes out, or fails to put in, is dropped afterwards.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use offload_abi::QueueHandle;
-use offload_plugin_sdk::{Result, ensure, error};
+use offload_plugin_sdk::{Address, MemoryKind, Result, bail, ensure, error};
 
 use super::lower::Lowering;
 use super::{Graph, Part};
@@ -27,6 +27,15 @@ struct Recording {
     part: Part,
     /// The one that began it is first.
     branches: Vec<Branch>,
+    scratch: BTreeMap<Address, Scratch>,
+}
+
+/// An allocation that was made in a recording. Once it is freed there, it serves the same queue
+/// again, and so it ends only with the recording.
+struct Scratch {
+    kind: MemoryKind,
+    size: usize,
+    freed_on: Option<Arc<Queue>>,
 }
 
 struct Branch {
@@ -48,13 +57,18 @@ impl Recordings {
         queue.ensure_not_captured("begin a graph")?;
         let mut recordings = self.0.lock();
         queue.ensure_not_recording("begin another")?;
-        let branches = vec![Branch::new(queue)];
-        recordings.push(Recording { identity: Arc::default(), part: Part::default(), branches });
+        let ((identity, part, scratch), branches) = (Default::default(), vec![Branch::new(queue)]);
+        recordings.push(Recording { identity, part, branches, scratch });
         Ok(())
     }
 
-    pub fn end(&self, queue: &Arc<Queue>, reclaimer: &Arc<Reclaimer>) -> Result<Graph> {
-        let recording = self.take(queue).ok_or_else(|| match queue.is_recording() {
+    pub fn end(
+        &self,
+        queue: &Arc<Queue>,
+        memory: &Memory,
+        reclaimer: &Arc<Reclaimer>,
+    ) -> Result<Graph> {
+        let recording = self.take(queue, memory).ok_or_else(|| match queue.is_recording() {
             true => error!(
                 INVALID_ARGUMENT,
                 "the queue has only joined a recording; end it where it began"
@@ -65,8 +79,8 @@ impl Recordings {
     }
 
     /// For a queue that is being destroyed. It gives what is left of a recording that it began.
-    pub fn leave(&self, queue: &Arc<Queue>) -> Option<Part> {
-        let discarded = queue.is_recording().then(|| self.take(queue))?;
+    pub fn leave(&self, queue: &Arc<Queue>, memory: &Memory) -> Option<Part> {
+        let discarded = queue.is_recording().then(|| self.take(queue, memory))?;
         for recording in self.0.lock().iter_mut() {
             recording.branches.retain(|branch| !Arc::ptr_eq(&branch.queue, queue));
         }
@@ -112,6 +126,45 @@ impl Recordings {
         })
     }
 
+    pub fn allocate(
+        &self,
+        queue: &Arc<Queue>,
+        memory: &Memory,
+        kind: MemoryKind,
+        size: usize,
+    ) -> Result<Address> {
+        let reuse = |(&address, it): (&Address, &mut Scratch)| {
+            let fits = (it.kind, it.size) == (kind, size);
+            it.freed_on.take_if(|other| fits && Arc::ptr_eq(other, queue)).map(|_| address)
+        };
+        if let Some(address) =
+            self.with_branch(queue, |it, _| it.scratch.iter_mut().find_map(reuse))?
+        {
+            return Ok(address);
+        }
+        let address = memory.allocate_in_order(queue, kind, size)?;
+        let scratch = Scratch { kind, size, freed_on: None };
+        // If the recording has ended meanwhile, it is an ordinary allocation.
+        let _ = (self.add(queue, Part::keeping(memory, address)))
+            .and_then(|()| self.with_branch(queue, |it, _| it.scratch.insert(address, scratch)));
+        Ok(address)
+    }
+
+    /// The graph keeps the memory.
+    pub fn free(&self, queue: &Arc<Queue>, memory: &Memory, address: Address) -> Result<()> {
+        let free_scratch = |it: &mut Recording, _| {
+            it.scratch.get_mut(&address).map(|it| it.freed_on.replace(queue.clone()))
+        };
+        match self.with_branch(queue, free_scratch)? {
+            Some(None) => Ok(()),
+            Some(Some(_)) => bail!(INVALID_ARGUMENT, "{address:#x} is no live allocation"),
+            None => {
+                let kept = Part::keeping(memory, address);
+                memory.free_in_order(queue, address).and_then(|()| self.add(queue, kept))
+            }
+        }
+    }
+
     pub fn mark(&self, queue: &Arc<Queue>, queue_handle: QueueHandle) -> Result<Mark> {
         self.with_branch(queue, |recording, branch| Mark {
             recording: recording.identity.clone(),
@@ -153,12 +206,14 @@ impl Recordings {
     }
 
     /// Takes out the recording that the queue began.
-    fn take(&self, queue: &Arc<Queue>) -> Option<Part> {
+    fn take(&self, queue: &Arc<Queue>, memory: &Memory) -> Option<Part> {
         let mut recordings = self.0.lock();
         let at = recordings.iter().position(|it| it.branch_of(queue) == Some(0))?;
-        let Recording { part, branches, .. } = recordings.swap_remove(at);
+        let Recording { part, branches, scratch, .. } = recordings.swap_remove(at);
         branches.iter().for_each(|branch| branch.queue.set_recording(false));
         drop(recordings);
+        let freed = scratch.iter().filter(|(_, it)| it.freed_on.is_some());
+        freed.for_each(|(&address, _)| drop(memory.free(address)));
         Some(part)
     }
 
