@@ -11,6 +11,9 @@ fn live_once() -> Status {
     let answer = queue.ask(|| 7);
     queue.leak();
     ok!(olShutDown());
+    // A child that was forked just after the parent's `olInit` has that reference too.
+    let code = ol!(olShutDown()).code();
+    assert!([Errc::SUCCESS, Errc::UNINITIALIZED].contains(&code), "{code:?}");
     assert_eq!(answer.try_recv(), Ok(7));
     Ok(())
 }
