@@ -74,6 +74,7 @@ fn entry_pair(
 ) -> TokenStream {
     let c_name = &function.name;
     let body = format_ident!("{}", function.snake_name());
+    let observed = format_ident!("{body}_observed");
     let (names, types) = parameters(function);
     let checks = api.checks(function).into_iter().map(|check| enforce(api, function, &check));
     let call = handler_call(api, function);
@@ -87,20 +88,27 @@ fn entry_pair(
         quote! {
             #export
             pub unsafe extern "C" fn #name(#(#own_names: #own_types),*) -> RawResult {
-                unsafe { #body(#(#names,)* #location) }
+                // A call that starts the library may turn the trace on.
+                if #needs_init && !boundary::is_observed() {
+                    return unsafe { #body(#(#names),*) };
+                }
+                unsafe { #observed(#(#names,)* #location) }
             }
         }
     });
     quote! {
-        unsafe fn #body(#(#names: #types,)* location: *const CodeLocation) -> RawResult {
+        #[inline(never)]
+        unsafe extern "C" fn #body(#(#names: #types),*) -> RawResult {
             unsafe {
-                boundary::call(
-                    #c_name,
-                    #needs_init,
-                    location,
-                    move || { #(#checks)* #call #sequel Ok(()) },
-                    move |line| { #(#traced)* },
-                )
+                boundary::call(#c_name, #needs_init, move || { #(#checks)* #call #sequel Ok(()) })
+            }
+        }
+
+        #[cold]
+        #[inline(never)]
+        unsafe extern "C" fn #observed(#(#names: #types,)* location: *const CodeLocation) -> RawResult {
+            unsafe {
+                boundary::observe(#c_name, location, &|| #body(#(#names),*), &|line| { #(#traced)* })
             }
         }
         #(#entries)*

@@ -18,19 +18,8 @@ pub struct EntryPoint(pub *const ());
 // SAFETY: it is the address of a function.
 unsafe impl Sync for EntryPoint {}
 
-/// # Safety
-/// The location is null or valid, and so is each of its texts.
 #[inline(always)]
-pub unsafe fn call(
-    name: &'static str,
-    needs_init: bool,
-    location: *const CodeLocation,
-    body: impl FnOnce() -> Result<()>,
-    print_parameters: impl FnOnce(&mut Line),
-) -> RawResult {
-    // SAFETY: the caller's promise is the same.
-    let profiled =
-        is_profiling().then(|| ProfiledCall::begin(name, unsafe { read_location(location) }));
+pub fn call(name: &'static str, needs_init: bool, body: impl FnOnce() -> Result<()>) -> RawResult {
     let outcome = panic::catch_unwind(AssertUnwindSafe(|| {
         if needs_init {
             offload_runtime::ensure_initialized()?;
@@ -38,17 +27,43 @@ pub unsafe fn call(
         body()
     }));
     let outcome = outcome.unwrap_or_else(|panic| Err(panicked(name, &*panic)));
-    if let Some(call) = profiled {
-        call.end(outcome.as_ref().err().map(Error::code));
-    }
-    if trace::is_on() {
-        trace::print_call(name, &outcome, print_parameters);
-    }
     outcome.map_or_else(|error| results::intern(name, error), |()| std::ptr::null())
 }
 
+/// Whether calls have to go through [`observe`]. The others so keep no copy of their arguments.
+#[inline(always)]
+pub fn is_observed() -> bool {
+    is_profiling() | trace::is_on()
+}
+
+/// Makes a [`call`], and shows it in the profile and the trace.
+///
 /// # Safety
-/// As for [`call`].
+/// The location is null or valid, and so is each of its texts.
+#[inline(never)]
+pub unsafe fn observe(
+    name: &'static str,
+    location: *const CodeLocation,
+    call: &dyn Fn() -> RawResult,
+    print_parameters: &dyn Fn(&mut Line),
+) -> RawResult {
+    // SAFETY: the caller's promise is the same.
+    let profiled =
+        is_profiling().then(|| ProfiledCall::begin(name, unsafe { read_location(location) }));
+    let result = call();
+    // SAFETY: a result is null, or an interned record.
+    let failure = unsafe { result.as_ref().map(|it| (it.code, CStr::from_ptr(it.details))) };
+    if let Some(call) = profiled {
+        call.end(failure.map(|(code, _)| code));
+    }
+    if trace::is_on() {
+        trace::print_call(name, failure, print_parameters);
+    }
+    result
+}
+
+/// # Safety
+/// As for [`observe`].
 #[cold]
 unsafe fn read_location(location: *const CodeLocation) -> Option<Location> {
     let text = |text: *const c_char| match text.is_null() {

@@ -5,7 +5,6 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use offload_abi::Errc;
-use offload_plugin_sdk::Result;
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -19,10 +18,14 @@ pub fn is_on() -> bool {
 }
 
 #[cold]
-pub fn print_call(name: &str, outcome: &Result<()>, print_parameters: impl FnOnce(&mut Line)) {
-    let mut line = Line { text: format!("---> {name}("), has_outputs: outcome.is_ok() };
+pub fn print_call(
+    name: &str,
+    failure: Option<(Errc, &CStr)>,
+    print_parameters: impl FnOnce(&mut Line),
+) {
+    let mut line = Line { text: format!("---> {name}("), has_outputs: failure.is_none() };
     print_parameters(&mut line);
-    line.finish(outcome);
+    line.finish(failure);
 }
 
 pub struct Line {
@@ -77,15 +80,15 @@ impl Line {
         }
     }
 
-    fn finish(mut self, outcome: &Result<()>) {
+    fn finish(mut self, failure: Option<(Errc, &CStr)>) {
         self.text += ")-> ";
-        match outcome {
-            Ok(()) => self.text += "OL_SUCCESS",
-            Err(error) if error.code() == Errc::UNINITIALIZED => return,
-            Err(error) => {
-                error.code().print(&mut self.text);
+        match failure {
+            None => self.text += "OL_SUCCESS",
+            Some((Errc::UNINITIALIZED, _)) => return,
+            Some((code, details)) => {
+                code.print(&mut self.text);
                 self.text += "\n     *Error Details* ";
-                push_escaped(&mut self.text, error.details());
+                push_escaped(&mut self.text, &details.to_string_lossy());
                 self.text += " ";
             }
         }

@@ -68,7 +68,7 @@ fn note_work() {
 }
 
 /// Lends the runtime to a call.
-#[inline]
+#[inline(always)]
 pub(super) fn call<R>(work: impl FnOnce(&Runtime) -> Result<R>) -> Result<R> {
     note_work();
     let counted = callback::Call::begin();

@@ -26,11 +26,11 @@ impl<T> ReadMostly<T> {
     #[inline]
     pub fn read<R>(&self, read: impl Fn(&T) -> R) -> R {
         // SAFETY: it is called while announced with the flag clear, or with the writers' lock.
-        let read = || read(unsafe { &*self.value.get() });
-        let unless_written = || (!self.is_written.load(Ordering::SeqCst)).then(read);
+        let value = || unsafe { &*self.value.get() };
+        let unless_written = || (!self.is_written.load(Ordering::SeqCst)).then(|| read(value()));
         hazard::announce(Use::Value, self.name(), unless_written).unwrap_or_else(|| {
             let _turn = self.turn.lock();
-            read()
+            read(value())
         })
     }
 

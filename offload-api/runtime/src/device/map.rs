@@ -67,16 +67,26 @@ impl AddressMap {
     /// What the entry that covers `address` holds.
     #[inline]
     pub fn find(&self, address: Address) -> Option<Occupant> {
-        self.recent(address).map(Occupant::Allocation).or_else(|| self.search(address))
+        self.allocation_in(RECENT.get(), address).map(Occupant::Allocation).or_else(|| {
+            self.search(address, |start, span| match span.content {
+                Content::Block(block) => {
+                    let allocation = self.record(block).allocation(block);
+                    allocation.map_or(Occupant::Nobody, Occupant::Allocation)
+                }
+                Content::Global { ref owner, is_const } => {
+                    Occupant::Global { range: start..span.end, owner: owner.clone(), is_const }
+                }
+            })
+        })
     }
 
     /// The live allocation that holds `address`.
-    #[inline]
+    #[inline(always)]
     pub fn allocation_at(&self, address: Address) -> Option<Allocation> {
-        self.recent(address).or_else(|| match self.search(address)? {
-            Occupant::Allocation(found) if found.range.contains(&address) => Some(found),
-            _ => None,
-        })
+        match self.allocation_in(RECENT.get(), address) {
+            None => self.allocation_in(self.block_at(address)?, address),
+            recent => recent,
+        }
     }
 
     pub fn allocations(&self) -> impl Iterator<Item = Allocation> {
@@ -140,25 +150,25 @@ impl AddressMap {
     }
 
     /// A live allocation that holds the address is the answer, whichever record shows it.
-    #[inline]
-    fn recent(&self, address: Address) -> Option<Allocation> {
-        let block = RECENT.get();
+    #[inline(always)]
+    fn allocation_in(&self, block: BlockId, address: Address) -> Option<Allocation> {
         self.records.get(block.0)?.allocation(block).filter(|it| it.range.contains(&address))
     }
 
-    fn search(&self, address: Address) -> Option<Occupant> {
+    fn block_at(&self, address: Address) -> Option<BlockId> {
+        let block = self.search(address, |_, span| match span.content {
+            Content::Block(block) => Some(block),
+            Content::Global { .. } => None,
+        });
+        block?.inspect(|&block| RECENT.set(block))
+    }
+
+    /// Reads the span that covers `address`, given its start.
+    #[inline]
+    fn search<R>(&self, address: Address, read: impl Fn(Address, &Span) -> R) -> Option<R> {
         self.spans.read(|spans| {
             let (start, span) = spans.by_start.at_or_before(address)?;
-            (address < span.end).then(|| match span.content {
-                Content::Block(block) => {
-                    RECENT.set(block);
-                    let allocation = self.record(block).allocation(block);
-                    allocation.map_or(Occupant::Nobody, Occupant::Allocation)
-                }
-                Content::Global { ref owner, is_const } => {
-                    Occupant::Global { range: start..span.end, owner: owner.clone(), is_const }
-                }
-            })
+            (address < span.end).then(|| read(start, span))
         })
     }
 }

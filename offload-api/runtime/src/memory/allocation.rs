@@ -155,12 +155,16 @@ impl Memory {
 
     /// Ends an allocation. If it is returned, the caller has its block. Otherwise that is held, and
     /// the last holder retires it.
-    #[inline]
+    #[inline(always)]
     pub fn take_back(&self, address: Address) -> Result<Option<Allocation>> {
         let map = &self.devices.map;
-        let found = map.allocation_at(address).filter(|it| it.range.start == address);
-        let ended = found.and_then(|it| Some(map.record(it.block).vacate(&it)?.then_some(it)));
-        ended.ok_or_else(|| self.not_a_base(address))
+        if let Some(found) = map.allocation_at(address)
+            && found.range.start == address
+            && let Some(has_block) = map.record(found.block).vacate(&found)
+        {
+            return Ok(has_block.then_some(found));
+        }
+        Err(self.not_a_base(address))
     }
 
     /// `None` if it has been freed since it was read.

@@ -57,15 +57,23 @@ impl Index {
     #[inline]
     pub fn find_if_open(&self, name: &[u8], kind: SymbolKind) -> Option<usize> {
         let table = self.tables.get(self.newest_if_open.load(Ordering::Acquire))?.get()?;
+        if name.len() > MAX_SHORT {
+            return self.find_long(table, name, kind);
+        }
         let key = Key::new(name, kind)?;
         let (found, number) = key.probe(table).next()?.read()?;
-        match found == key && name.len() <= MAX_SHORT {
-            true => Some(number),
-            false => self.search(table, name, key),
-        }
+        if found == key { Some(number) } else { self.search(table, name, key) }
     }
 
-    /// Kept apart, so that a short name in its first slot needs few registers.
+    /// Kept apart, as is the next, so that a short name in its first slot needs few registers.
+    #[inline(never)]
+    fn find_long(&self, table: &[Slot], name: &[u8], kind: SymbolKind) -> Option<usize> {
+        let key = Key::new(name, kind)?;
+        let (found, number) = key.probe(table).next()?.read()?;
+        let is_it = found == key && *self.names[number] == *name;
+        if is_it { Some(number) } else { self.search(table, name, key) }
+    }
+
     #[inline(never)]
     fn search(&self, table: &[Slot], name: &[u8], key: Key) -> Option<usize> {
         let is_match = |&(found, number): &(Key, usize)| {
@@ -114,7 +122,7 @@ impl Slot {
 }
 
 impl Key {
-    #[inline]
+    #[inline(always)]
     fn new(name: &[u8], kind: SymbolKind) -> Option<Self> {
         // With the length, the first and last bytes tell all: they overlap or meet.
         fn ends<const N: usize>(name: &[u8]) -> Option<[[u8; N]; 2]> {

@@ -43,7 +43,7 @@ thread_local! {
     static LEASE: Lease = Lease::take();
 }
 
-#[inline]
+#[inline(always)]
 pub fn announce<R>(what: Use, name: usize, read: impl FnOnce() -> R) -> R {
     struct Withdraw(&'static AtomicUsize, usize);
     impl Drop for Withdraw {
