@@ -1,7 +1,8 @@
 //! What one thread needs to run kernels, and the calls between it and compiled code.
 //!
-//! Kernels never run on the calling thread's stack, whose size is unknown. A context is borrowed
-//! for one launch at a time, so threads keep nothing and may end at any moment.
+//! Kernels never run on the calling thread's stack, whose size is unknown. Each of the team's
+//! helpers has a context of its own. Other threads borrow one for a launch at a time, so they keep
+//! nothing and may end at any moment.
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::{CStr, c_char};
@@ -65,38 +66,63 @@ struct Frame<'a> {
     left_early: Cell<bool>,
 }
 
-/// There are as many contexts as threads have ever run kernels at once.
-#[derive(Default)]
 pub struct Contexts {
+    /// There are as many of these as other threads have ever run kernels at once.
     idle: Mutex<Vec<Context>>,
+    of_helpers: Box<[Mutex<Option<Context>>]>,
     pub seats: Seats,
 }
 
 impl Contexts {
+    pub fn new(cores: usize) -> Self {
+        let of_helpers = (1..cores).map(|_| Mutex::default()).collect();
+        Self { idle: Mutex::default(), of_helpers, seats: Seats::default() }
+    }
+
     /// Runs the ranges of groups that `claim` yields on this thread. Errors go to the grid.
     ///
     /// # Safety
-    /// The launch fits the kernel, whose module is loaded, and the arguments are valid for it.
-    pub unsafe fn run(&self, grid: &Grid<'_>, claim: &mut dyn FnMut() -> Option<Range<u64>>) {
+    /// The launch fits the kernel, whose module is loaded, and the arguments are valid for it. A
+    /// helper's number always comes with the same thread, which ends before the contexts do.
+    pub unsafe fn run(
+        &self,
+        grid: &Grid<'_>,
+        helper: Option<usize>,
+        claim: &mut dyn FnMut() -> Option<Range<u64>>,
+    ) {
+        let new = || Context {
+            seat: self.seats.add(),
+            is_helpers: helper.is_some(),
+            ..Context::default()
+        };
         let Some(first) = claim() else { return };
-        let idle = lock(&self.idle).pop();
-        let mut context =
-            idle.unwrap_or_else(|| Context { seat: self.seats.add(), ..Context::default() });
-        match context.prepare(grid) {
-            // SAFETY: the caller's promise is the same.
-            Ok(()) => unsafe {
-                context.run(grid, [first].into_iter().chain(std::iter::from_fn(claim)));
-            },
-            Err(error) => grid.stop(error),
+        let run = |context: &mut Context| {
+            match context.prepare(grid) {
+                // SAFETY: the caller's promise is the same.
+                Ok(()) => unsafe {
+                    context.run(grid, [first].into_iter().chain(std::iter::from_fn(claim)));
+                },
+                Err(error) => grid.stop(error),
+            }
+            context.check_item_stacks(grid);
+        };
+        if let Some(helper) = helper {
+            return run(lock(&self.of_helpers[helper]).get_or_insert_with(new));
         }
-        context.check_item_stacks(grid);
+        let idle = lock(&self.idle).pop();
+        let mut context = idle.unwrap_or_else(new);
+        run(&mut context);
         lock(&self.idle).push(context);
     }
 }
 
+/// Aligned so that helpers write no common cache line.
 #[derive(Default)]
+#[repr(align(64))]
 struct Context {
     seat: Arc<Seat>,
+    /// Its thread keeps the signal stack, since changing that takes a lock of the whole process.
+    is_helpers: bool,
     stack: Mapping,
     signal_stack: Mapping,
     item_stacks: Mapping,
@@ -111,6 +137,10 @@ impl Context {
             self.signal_stack = Mapping::new(faults::SIGNAL_STACK_SIZE, "a signal stack")?;
             self.stack = Mapping::new(STACK_SIZE, "a kernel's stack")?;
             self.stack.guard(0);
+            if self.is_helpers {
+                // SAFETY: the signal stack is this thread's, which ends before it does.
+                std::mem::forget(unsafe { faults::install(&self.signal_stack) });
+            }
         }
         let size =
             (grid.kernel.group_memory + MAX_SHARED as usize + OVERREACH).next_multiple_of(page);
@@ -169,7 +199,9 @@ impl Context {
         let frame = Frame { call: call.into(), grid, catcher, left_early: Cell::new(false) };
         // SAFETY: the signal stack and the group memory are this thread's until it returns.
         let _installed = unsafe {
-            (frame.catcher.install(&self.signal_stack), arch::GroupMemory::install(group_memory))
+            let stack = &self.signal_stack;
+            let signals = (!self.is_helpers).then(|| faults::install(stack));
+            (frame.catcher.arm(stack), signals, arch::GroupMemory::install(group_memory))
         };
         let _seated = grid.watchdog.watch(&self.seat);
         for groups in ranges {

@@ -33,7 +33,7 @@ impl CpuDevice {
             cores,
             heap: Heap::new(info.global_memory),
             program_data: Arc::default(),
-            stream: CpuStream { team, contexts: Arc::default() },
+            stream: CpuStream { team, contexts: Arc::new(Contexts::new(cores as usize)) },
             fault_handlers: OnceLock::new(),
         }
     }
@@ -78,6 +78,7 @@ impl Device for CpuDevice {
 
 #[derive(Clone)]
 struct CpuStream {
+    // The first field, so that the helpers end before their signal stacks do.
     team: Arc<Team>,
     contexts: Arc<Contexts>,
 }

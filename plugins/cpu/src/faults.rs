@@ -2,8 +2,8 @@
 //! the handler that the process had before.
 //!
 //! # Threading
-//! A thread runs kernels exactly while one of our signal stacks is installed. The handler knows
-//! one by its size and its header, so it needs no lock and no thread-local variable.
+//! A thread runs kernels exactly while it has one of our signal stacks, with a catcher in its header.
+//! The handler knows one by its size and that header, so it needs no lock and no thread-local variable.
 
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
@@ -154,26 +154,47 @@ pub struct Catcher {
 #[repr(C)]
 struct Header {
     owner: Address,
+    /// Null between launches.
     catcher: *const Catcher,
 }
 
 impl Catcher {
     /// # Safety
     /// No other thread uses the stack, and both it and the catcher outlive the result.
-    pub unsafe fn install(&self, stack: &Mapping) -> Installed {
+    pub unsafe fn arm(&self, stack: &Mapping) -> Armed {
         let header = stack.range().start as *mut Header;
-        let ours = libc::stack_t { ss_sp: header.cast(), ss_flags: 0, ss_size: SIGNAL_STACK_SIZE };
-        // SAFETY: the stack is ours to write, and the sets are initialised before use.
-        unsafe {
-            header.write(Header { owner: owner(), catcher: self });
-            let (mut faults, mut mask, mut stack) = (zeroed(), zeroed(), zeroed());
-            FAULTS.iter().for_each(|&signal| _ = libc::sigaddset(&mut faults, signal));
-            // A fault whose signal is blocked kills the process.
-            libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, &mut mask);
-            let blocked = FAULTS.iter().any(|&signal| libc::sigismember(&mask, signal) == 1);
-            let replaced = libc::sigaltstack(&ours, &mut stack) == 0;
-            Installed { mask: blocked.then_some(mask), stack: replaced.then_some(stack) }
-        }
+        // SAFETY: the stack is ours to write.
+        unsafe { header.write_volatile(Header { owner: owner(), catcher: self }) };
+        Armed(header)
+    }
+}
+
+/// While it lives, a fault on the thread that has the stack goes to the catcher.
+pub struct Armed(*mut Header);
+
+impl Drop for Armed {
+    fn drop(&mut self) {
+        // SAFETY: the stack is still ours to write.
+        unsafe { (&raw mut (*self.0).catcher).write_volatile(std::ptr::null()) };
+    }
+}
+
+/// Gives the calling thread the signal stack, and lets faults reach it.
+///
+/// # Safety
+/// No other thread uses the stack, and it stays for as long as the thread has it.
+pub unsafe fn install(stack: &Mapping) -> Installed {
+    let start = stack.range().start as *mut c_void;
+    let ours = libc::stack_t { ss_sp: start, ss_flags: 0, ss_size: SIGNAL_STACK_SIZE };
+    // SAFETY: the sets are initialised before use.
+    unsafe {
+        let (mut faults, mut mask, mut stack) = (zeroed(), zeroed(), zeroed());
+        FAULTS.iter().for_each(|&signal| _ = libc::sigaddset(&mut faults, signal));
+        // A fault whose signal is blocked kills the process.
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &faults, &mut mask);
+        let blocked = FAULTS.iter().any(|&signal| libc::sigismember(&mask, signal) == 1);
+        let replaced = libc::sigaltstack(&ours, &mut stack) == 0;
+        Installed { mask: blocked.then_some(mask), stack: replaced.then_some(stack) }
     }
 }
 
@@ -198,7 +219,7 @@ impl Drop for Installed {
 
 unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes valid pointers. A stack of our size starts with readable bytes, and
-    // if they name us, the catcher lives for as long as the stack is installed.
+    // if they name us, the catcher lives for as long as they name it.
     unsafe {
         let context = context.cast::<libc::ucontext_t>();
         let is_fault = !info.is_null() && (*info).si_code > 0;
@@ -211,11 +232,12 @@ unsafe extern "C" fn handle(signal: c_int, info: *mut libc::siginfo_t, context: 
         {
             let header = (*context).uc_stack.ss_sp.cast::<Header>().read_unaligned();
             if header.owner == owner()
-                && (is_fault || (*header.catcher).code.contains(&arch::interrupted_at(context)))
-                && arch::leave_after_signal(&(*header.catcher).exit, context)
+                && let Some(catcher) = header.catcher.as_ref()
+                && (is_fault || catcher.code.contains(&arch::interrupted_at(context)))
+                && arch::leave_after_signal(&catcher.exit, context)
             {
                 let address = (*info).si_addr() as Address;
-                return (*header.catcher).fault.set(Some(Fault { signal, address }));
+                return catcher.fault.set(Some(Fault { signal, address }));
             }
         }
         if !is_interrupt {

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 
 use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED, TARGET};
-use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, VectorWidths, system};
+use offload_plugin_sdk::{DeviceInfo, DeviceTraits, DeviceType, VectorWidths, cores, system};
 
 use crate::arch;
 
@@ -35,7 +35,7 @@ pub fn describe() -> DeviceInfo {
         max_group_size: MAX_GROUP_SIZE,
         max_group_size_per_dimension: [MAX_GROUP_SIZE; 3],
         max_groups_per_dimension: [i32::MAX as u32, 65535, 65535],
-        compute_units: std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
+        compute_units: cores::count() as u32,
         lanes: 32,
         clock_mhz: clock.map(|mhz| mhz as u32).filter(|&mhz| mhz > 0).unwrap_or(NOMINAL_MHZ),
         memory_clock_mhz: NOMINAL_MHZ,

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, OnceLock, PoisonError};
 
 use offload_plugin_sdk::fork_join::Team;
-use offload_plugin_sdk::{Error, Launch, Result, error};
+use offload_plugin_sdk::{Error, Launch, Result, cores, error};
 
 use crate::context::Contexts;
 use crate::lock;
@@ -50,15 +50,19 @@ pub unsafe fn run(
         Grid { kernel, launch, stopped: false.into(), first_error: OnceLock::new(), watchdog };
     let groups = launch.groups.iter().map(|&count| u64::from(count)).product();
     // SAFETY: the caller's promise is the same.
-    let work =
-        |claim: &mut dyn FnMut() -> Option<Range<u64>>| unsafe { contexts.run(&grid, claim) };
+    let work = |helper, claim: &mut dyn FnMut() -> Option<Range<u64>>| unsafe {
+        contexts.run(&grid, helper, claim);
+    };
     if launch.cooperative {
         run_together(&grid, groups, |group| {
             let mut groups = Some(group..group + 1);
-            work(&mut || groups.take());
+            work(None, &mut || groups.take());
         });
     } else {
-        team.share(groups, |mut claims| work(&mut || claims.next()));
+        let items = groups.saturating_mul(launch.group_size.iter().product::<u32>().into());
+        team.share_if_faster(&kernel.pace, items, groups, |mut claims| {
+            work(claims.seat().checked_sub(1), &mut || claims.next());
+        });
     }
     if kernel.prints {
         // SAFETY: the C library keeps its standard output valid.
@@ -79,7 +83,11 @@ fn run_together(grid: &Grid<'_>, groups: u64, run_group: impl Fn(u64) + Sync) {
     std::thread::scope(|scope| {
         let spawn = |group| {
             let builder = std::thread::Builder::new().name("offload-cpu".into());
-            builder.spawn_scoped(scope, move || wait_and_run(group)).map(drop)
+            let run = move || {
+                cores::unpin_self();
+                wait_and_run(group);
+            };
+            builder.spawn_scoped(scope, run).map(drop)
         };
         if let Err(cause) = offload_plugin_sdk::signals::blocked(|| (1..groups).try_for_each(spawn))
         {

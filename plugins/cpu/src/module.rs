@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use offload_cpu_image::{MAX_GROUP_SIZE, MAX_SHARED, Method, Role};
+use offload_plugin_sdk::fork_join::Pace;
 use offload_plugin_sdk::image::CONST_PREFIX;
 use offload_plugin_sdk::{Address, Global, Kernel, KernelInfo, Module, Result, error};
 
@@ -66,6 +67,7 @@ impl CpuModule {
                 group_memory: build.group_memory as usize,
                 needs_stacks: described.method == Method::Stacks,
                 prints: described.prints,
+                pace: Arc::default(),
                 cores,
             };
             match described.role {
@@ -137,6 +139,7 @@ pub struct CpuKernel {
     pub group_memory: usize,
     pub needs_stacks: bool,
     pub prints: bool,
+    pub pace: Arc<Pace>,
     cores: u32,
 }
 

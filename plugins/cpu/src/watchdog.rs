@@ -4,6 +4,7 @@
 //! # Threading
 //! A thread is in its seat only while it has the fault handlers' stack installed. Signals are sent
 //! under the seat's lock, so none is sent to a thread that has moved on to other work or ended.
+//! A thread that leaves its seat takes any that is still on its way.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -24,7 +25,14 @@ const BETWEEN_SIGNALS: Duration = Duration::from_millis(1);
 
 /// The launch that a context is running, and on which thread.
 #[derive(Default)]
-pub struct Seat(Mutex<Option<(u64, libc::pthread_t)>>);
+#[repr(align(64))]
+pub struct Seat(Mutex<Option<Occupant>>);
+
+struct Occupant {
+    launch: u64,
+    thread: libc::pthread_t,
+    is_interrupted: bool,
+}
 
 /// The seats of all of a device's contexts.
 #[derive(Clone, Default)]
@@ -39,10 +47,10 @@ impl Seats {
 
     fn interrupt(&self, launch: u64) {
         for seat in lock(&self.0).iter() {
-            let seated = lock(&seat.0);
-            if let Some((_, thread)) = seated.filter(|seated| seated.0 == launch) {
+            if let Some(occupant) = lock(&seat.0).as_mut().filter(|it| it.launch == launch) {
+                occupant.is_interrupted = true;
                 // SAFETY: the thread cannot leave its seat while the lock is held.
-                unsafe { faults::interrupt(thread) };
+                unsafe { faults::interrupt(occupant.thread) };
             }
         }
     }
@@ -52,7 +60,11 @@ pub struct Seated<'a>(&'a Seat);
 
 impl Drop for Seated<'_> {
     fn drop(&mut self) {
-        *lock(&self.0.0) = None;
+        let occupant = lock(&self.0.0).take();
+        if occupant.is_some_and(|it| it.is_interrupted) {
+            // Any system call delivers a pending signal.
+            std::thread::yield_now();
+        }
     }
 }
 
@@ -72,7 +84,8 @@ impl<'a> Watchdog<'a> {
     /// Lets the calling thread be interrupted until the result is dropped.
     pub fn watch<'s>(&self, seat: &'s Seat) -> Seated<'s> {
         // SAFETY: pthread_self has no preconditions.
-        *lock(&seat.0) = Some((self.launch, unsafe { libc::pthread_self() }));
+        let thread = unsafe { libc::pthread_self() };
+        *lock(&seat.0) = Some(Occupant { launch: self.launch, thread, is_interrupted: false });
         Seated(seat)
     }
 

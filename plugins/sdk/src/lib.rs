@@ -19,6 +19,8 @@
 pub mod assert_log;
 #[doc(hidden)]
 pub mod convert;
+#[doc(hidden)]
+pub mod cores;
 mod device;
 mod error;
 mod export;

@@ -2,6 +2,15 @@
 
 pub use offload_plugin_sdk::*;
 
+pub mod cores {
+    /// The same on every machine, so that a seed means the same schedules.
+    pub fn survey() -> usize {
+        2
+    }
+
+    pub fn unpin_self() {}
+}
+
 pub mod spin {
     use offload_shuttle_std::time::{Duration, Instant, advance_to};
 

@@ -28,11 +28,6 @@ pub mod thread {
         crate::time::advance_to(Instant::now() + Duration::from_micros(100));
         shuttle::thread::yield_now();
     }
-
-    /// The same on every machine, so that a seed means the same schedules.
-    pub fn available_parallelism() -> std::io::Result<std::num::NonZeroUsize> {
-        Ok(2.try_into().expect("it is not zero"))
-    }
 }
 
 /// What shuttle's thread-local keys lack.

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use offload_plugin_sdk::{Result, error, signals, spin};
+use offload_plugin_sdk::{Result, cores, error, signals, spin};
 use parking_lot::Condvar;
 
 use super::lock::Mutex;
@@ -112,6 +112,7 @@ impl Workers {
     }
 
     fn work(self: &Arc<Self>) {
+        cores::unpin_self();
         while let Some(job) = self.next_job() {
             job();
             self.state.lock_eagerly().idle += 1;

@@ -49,8 +49,10 @@ fn in_chunks(
     let most = if in_callback() { 1 } else { MAX_COPIERS };
     let copiers @ 2.. = (bytes / MIN_BYTES_PER_COPIER).min(most) else { return run() };
     let (origin, outcome) = (Origin::current(), Mutex::<_>::new(Ok(())));
-    scheduler.copiers.share(copiers as u64, |_| {
-        if let failure @ Err(_) = origin.clone().resume(|| catch_panic(run)) {
+    scheduler.copiers.share(copiers as u64, |mut places| {
+        if places.next().is_some()
+            && let failure @ Err(_) = origin.clone().resume(|| catch_panic(run))
+        {
             *outcome.lock() = failure;
         }
     });

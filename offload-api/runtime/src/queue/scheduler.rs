@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use offload_plugin_sdk::Result;
 use offload_plugin_sdk::fork_join::Team;
+use offload_plugin_sdk::{Result, cores};
 
 use super::parked::Poller;
 use super::{Busy, Point, Queue};
@@ -28,7 +27,7 @@ pub struct Scheduler {
 
 impl Scheduler {
     pub fn new() -> Arc<Self> {
-        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let cores = cores::survey();
         let (workers, copiers) = (Workers::new(cores), Team::new("offload-copier", cores));
         let (busy, recorder, poller, batches) = Default::default();
         Arc::new(Self { busy, workers, copiers, recorder, poller, batches })
