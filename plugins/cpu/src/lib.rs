@@ -5,6 +5,7 @@
 //! a fault. docs/cpu.md describes both halves.
 
 mod arch;
+mod code_memory;
 mod context;
 mod device;
 mod faults;
@@ -12,10 +13,12 @@ mod image;
 mod info;
 mod launch;
 mod library;
+mod linker;
 mod mapping;
 mod memory;
 mod module;
 mod openmp;
+mod quota;
 mod transfer;
 mod watchdog;
 

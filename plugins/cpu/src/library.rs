@@ -1,4 +1,5 @@
-//! Loads a shared object from memory, so that debuggers and unwinders know it like any other.
+//! Loads a shared object from memory. The system's loader does that where it can be afforded, so that
+//! debuggers and unwinders know the object like any other.
 
 use std::ffi::{c_char, c_int};
 use std::fs::File;
@@ -12,10 +13,21 @@ use object::elf;
 use offload_cpu_image::{Segment, segments};
 use offload_plugin_sdk::{Address, Error, Result, ensure, error};
 
+use crate::linker::Linked;
 use crate::mapping::pages_of;
+use crate::quota::{Quota, Ticket};
+
+/// With so many, the system's loader takes twice as long for a further one as for the first.
+static KNOWN_TO_THE_SYSTEM: Quota = Quota::new(256);
+
+#[expect(dead_code, reason = "it is only kept")]
+enum Loaded {
+    BySystem(unix::Library, Option<Ticket>),
+    Here(Linked),
+}
 
 pub struct Library {
-    _handle: unix::Library,
+    _loaded: Loaded,
     base: Address,
     code: Vec<Range<Address>>,
     data: Vec<Range<Address>>,
@@ -29,10 +41,23 @@ struct LinkMap {
 }
 
 impl Library {
+    /// For what `offload cc` has built.
+    pub fn load_kernels(object: &[u8]) -> Result<Self> {
+        let (segments, ticket) = (segments(object)?, KNOWN_TO_THE_SYSTEM.take());
+        match ticket.is_none().then(|| Linked::load(object)).flatten() {
+            Some(linked) => Ok(Self::new(linked.base(), Loaded::Here(linked), &segments)),
+            None => Self::open(object, &segments, ticket),
+        }
+    }
+
+    /// For any shared object.
+    pub fn load(object: &[u8]) -> Result<Self> {
+        Self::open(object, &segments(object)?, None)
+    }
+
     /// All of the object's data becomes writable, since the host may copy into a const global
     /// that the image does not mark as one.
-    pub fn load(object: &[u8]) -> Result<Self> {
-        let segments = segments(object)?;
+    fn open(object: &[u8], segments: &[Segment], ticket: Option<Ticket>) -> Result<Self> {
         let (file, path) = memory_file(object).map_err(|cause| {
             error!(OUT_OF_RESOURCES, "cannot make a memory file for the program: {cause}")
         })?;
@@ -46,19 +71,20 @@ impl Library {
             libc::dlinfo(raw, libc::RTLD_DI_LINKMAP, (&raw mut map).cast());
             (unix::Library::from_raw(raw), (*map).base)
         };
-        let mut library = Self { _handle: handle, base, code: Vec::new(), data: Vec::new() };
         for Segment { range, flags } in segments {
-            let range = base + range.start..base + range.end;
-            if flags & elf::PF_X != 0 {
-                library.code.push(range);
-                continue;
+            if flags & (elf::PF_X | elf::PF_W) == 0 && range.start != 0 {
+                make_writable(&(base + range.start..base + range.end))?;
             }
-            if flags & elf::PF_W == 0 && range.start != base {
-                make_writable(&range)?;
-            }
-            library.data.push(range);
         }
-        Ok(library)
+        Ok(Self::new(base, Loaded::BySystem(handle, ticket), segments))
+    }
+
+    fn new(base: Address, loaded: Loaded, segments: &[Segment]) -> Self {
+        let ranges = |is_code: bool| {
+            let chosen = segments.iter().filter(|it| (it.flags & elf::PF_X != 0) == is_code);
+            chosen.map(|it| base + it.range.start..base + it.range.end).collect()
+        };
+        Self { _loaded: loaded, base, code: ranges(true), data: ranges(false) }
     }
 
     pub fn data(&self) -> &[Range<Address>] {

@@ -2,16 +2,16 @@
 
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use offload_plugin_sdk::{Address, Result, error};
+
+use crate::quota::{Quota, Ticket};
 
 /// Linux 6.13 and later: a guard page that does not split its mapping.
 const MADV_GUARD_INSTALL: libc::c_int = 102;
 
 /// On older kernels each guard costs two of the process's 65,530 mappings.
-const MAX_OPTIONAL_GUARDS: usize = 8192;
-static OPTIONAL_GUARDS: AtomicUsize = AtomicUsize::new(0);
+static OPTIONAL_GUARDS: Quota = Quota::new(8192);
 
 pub fn page_size() -> usize {
     // SAFETY: sysconf has no preconditions.
@@ -28,7 +28,7 @@ pub fn pages_of(range: &Range<Address>) -> Range<Address> {
 #[derive(Default)]
 pub struct Mapping {
     range: Range<Address>,
-    optional_guards: usize,
+    optional_guards: Vec<Ticket>,
     /// The offsets, in order, of the pages that should be guards and could not be.
     watched: Vec<usize>,
 }
@@ -47,7 +47,7 @@ impl Mapping {
         unsafe { libc::madvise(start, size, libc::MADV_NOHUGEPAGE) };
         Ok(Self {
             range: start as Address..start as Address + size,
-            optional_guards: 0,
+            optional_guards: Vec::new(),
             watched: Vec::new(),
         })
     }
@@ -97,14 +97,10 @@ impl Mapping {
         if unsafe { libc::madvise(self.page(offset), page_size(), MADV_GUARD_INSTALL) } == 0 {
             return true;
         }
-        let take = |used| (used < MAX_OPTIONAL_GUARDS).then_some(used + 1);
-        let is_affordable =
-            OPTIONAL_GUARDS.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).is_ok();
-        if is_affordable {
-            self.optional_guards += 1;
-            self.guard(offset);
-        }
-        is_affordable
+        let Some(ticket) = OPTIONAL_GUARDS.take() else { return false };
+        self.optional_guards.push(ticket);
+        self.guard(offset);
+        true
     }
 
     fn page(&self, offset: usize) -> *mut libc::c_void {
@@ -118,7 +114,6 @@ impl Drop for Mapping {
         if !self.range.is_empty() {
             // SAFETY: the mapping is ours, and its users borrow it.
             unsafe { libc::munmap(self.range.start as *mut _, self.range.len()) };
-            OPTIONAL_GUARDS.fetch_sub(self.optional_guards, Ordering::Relaxed);
         }
     }
 }

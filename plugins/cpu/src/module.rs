@@ -37,7 +37,7 @@ pub struct CpuModule {
 impl CpuModule {
     pub fn load(bytes: &[u8], program_data: Arc<ProgramData>, cores: u32) -> Result<Self> {
         let (image, build) = image::select(bytes)?;
-        let library = Library::load(build.object)?;
+        let library = Library::load_kernels(build.object)?;
         lock(&program_data.0).extend(library.data().iter().map(|data| (data.start, data.end)));
         let mut module = Self {
             kernels: HashMap::with_capacity(image.kernels.len()),

@@ -9,6 +9,7 @@ mod container;
 mod copy;
 mod copy_order;
 mod cost;
+mod cpu_scale;
 mod cuda_guest;
 mod cuda_kernels;
 mod cuda_settings;
@@ -103,6 +104,7 @@ pub const GROUPS: &[Group] = groups![
     pool: Additions,
     ordered_memory: Additions,
     exhaustion: Cpu,
+    cpu_scale: Cpu,
     copy: Everywhere,
     copy_order: Additions,
     fill: Everywhere,
