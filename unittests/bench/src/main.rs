@@ -25,6 +25,7 @@ const TABLES: &[Table] = &[
     cpu::CLANG_AVX2,
     cpu::GCC_AVX2,
     cpu::apps::TABLE,
+    cpu::cores::TABLE,
     cpu::build::TABLE,
     scale::ON_GPU,
     scale::ON_CPU,

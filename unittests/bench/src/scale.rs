@@ -18,6 +18,10 @@ const ALLOCATIONS: usize = 100_000;
 const SYMBOLS: usize = 100_000;
 const QUEUES: usize = 1000;
 const OPERATIONS: usize = 1_000_000;
+const PROGRAMS: usize = 50_000;
+const REGISTRATIONS: usize = 100_000;
+/// The image that has only the kernels.
+const SMALL: &str = "small";
 
 /// The counterparts of the GPU table's kernels.
 const CPU_KERNELS: &str = "#include <gpuintrin.h>
@@ -33,7 +37,7 @@ pub const ON_GPU: Table = Table {
     name: "gpu-scale",
     title: "Scale on an NVIDIA GPU",
     contenders: CONTENDERS,
-    rows,
+    rows: || rows(ROWS.len() - ONLY_ON_CPU),
     prepare: |options, folder| {
         let client = open(options, PlatformBackend::CUDA)?;
         let driver = gpu::Driver::open()?;
@@ -50,7 +54,7 @@ pub const ON_CPU: Table = Table {
     name: "cpu-scale",
     title: "Scale on the CPU device",
     contenders: CONTENDERS,
-    rows,
+    rows: || rows(ROWS.len()),
     prepare: |options, folder| {
         let source = folder.join("kernels.c");
         write_images(folder, CPU_KERNELS, "int", |text| {
@@ -83,10 +87,17 @@ const ROWS: &[(&str, Unit, Option<Peer>, Measure)] = &[
     }),
     ("1,000,000 queued launches: memory for one", Unit::Bytes, TENTH, |it| Ok(it.backlog()?.1)),
     ("share of a core while waiting 1 s for a kernel", Unit::Percent, None, Scale::waiting),
+    ("50,000 live programs: load, run and destroy one", Unit::Seconds, TENTH, Scale::programs),
+    ("100,000 registered ranges: fill one", Unit::Seconds, TENTH, Scale::registrations),
 ];
+/// So many of the last rows would only measure a GPU's driver.
+const ONLY_ON_CPU: usize = 2;
 
-fn rows() -> Vec<Row> {
-    ROWS.iter().map(|&(label, unit, peer, _)| Row { label: label.into(), unit, peer }).collect()
+fn rows(count: usize) -> Vec<Row> {
+    ROWS[..count]
+        .iter()
+        .map(|&(label, unit, peer, _)| Row { label: label.into(), unit, peer })
+        .collect()
 }
 
 fn open(options: &Options, backend: PlatformBackend) -> Result<Client> {
@@ -97,13 +108,14 @@ fn divisor(contender: &str) -> usize {
     if contender == CONTENDERS[0] { 1 } else { 10 }
 }
 
-/// Writes an image for each contender, with the kernels and its number of globals.
+/// Writes the small image, and for each contender one that also has its number of globals.
 fn write_images(
     folder: &Path,
     kernels: &str,
     declaration: &str,
     compile: impl Fn(String) -> Result<Vec<u8>>,
 ) -> Result<()> {
+    fs::write(folder.join(SMALL), compile(kernels.to_owned())?)?;
     CONTENDERS.iter().try_for_each(|contender| {
         let globals =
             (0..SYMBOLS / divisor(contender)).map(|n| format!("{declaration} global_{n};\n"));
@@ -118,6 +130,7 @@ struct Scale {
     client: Client,
     divisor: usize,
     image: Vec<u8>,
+    small_image: Vec<u8>,
     queue: QueueHandle,
     empty: SymbolHandle,
     take_time: SymbolHandle,
@@ -132,6 +145,7 @@ fn start(client: Client, folder: &Path, contender: &str) -> Result<Contender> {
         empty: client.kernel(program, c"empty")?,
         take_time: client.kernel(program, c"take_time")?,
         image,
+        small_image: fs::read(folder.join(SMALL))?,
         client,
     };
     Ok(Box::new(move |row| (ROWS[row].3)(&scale).map(Some)))
@@ -181,6 +195,41 @@ impl Scale {
         ensure!(first.0 == second.0, "a second look-up gave another handle");
         ol!(client, olDestroyProgram(program))?;
         Ok([first.1, second.1].map(|seconds| seconds / count as f64))
+    }
+
+    fn programs(&self) -> Result<f64> {
+        let (client, count) = (&self.client, PROGRAMS / self.divisor);
+        let load_and_run = |_| {
+            let program = client.load(&self.small_image)?;
+            client.launch(self.queue, client.kernel(program, c"empty")?, [1; 3], [1; 3], &())?;
+            client.sync(self.queue).map(|()| program)
+        };
+        let seconds = time_each(1, || {
+            let live = (0..count).map(load_and_run).collect::<Result<Vec<_>>>()?;
+            scattered(count).try_for_each(|index| ol!(client, olDestroyProgram(live[index])))
+        })?;
+        Ok(seconds / count as f64)
+    }
+
+    fn registrations(&self) -> Result<f64> {
+        const SIZE: usize = 64;
+        let (client, count) = (&self.client, REGISTRATIONS / self.divisor);
+        let mut bytes = vec![0u8; count * SIZE];
+        let (start, pattern) = (bytes.as_mut_ptr(), (&raw const self.divisor).cast());
+        let range = |index: usize| start.wrapping_add(index * SIZE).cast();
+        for index in 0..count {
+            let _: *mut c_void =
+                ol_output!(client, olMemRegister(client.device, range(index), SIZE, 0))?;
+        }
+        let seconds = time_each(1, || {
+            scattered(count).try_for_each(|index| {
+                ol!(client, olMemFill(self.queue, range(index), 1, pattern, SIZE))?;
+                client.sync(self.queue)
+            })
+        })?;
+        (0..count).try_for_each(|at| ol!(client, olMemUnregister(client.device, range(at))))?;
+        ensure!(bytes.iter().all(|&byte| byte == self.divisor as u8), "a range was not filled");
+        Ok(seconds / count as f64)
     }
 
     fn queues(&self) -> Result<f64> {

@@ -6,6 +6,7 @@
 pub mod apps;
 pub mod build;
 mod cases;
+pub mod cores;
 mod opencl;
 
 use std::path::Path;
