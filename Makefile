@@ -48,6 +48,9 @@ install: build
 	ln -sf liboffload_hip.so.1 "$(root)/lib/liboffload_hip.so"
 	install -d "$(root)/include/offload/hip"
 	tar -c -C frontends/hip/include . | tar -x --no-same-owner -C "$(root)/include/offload/hip"
+	install -d "$(root)/lib/offload/hip/bin" "$(root)/lib/offload/hip/lib"
+	tar -c -C frontends/hip cmake | tar -x --no-same-owner -C "$(root)/lib/offload/hip/lib"
+	set -e; for name in hipcc hip++; do ln -sf ../../../../bin/offload "$(root)/lib/offload/hip/bin/$$name"; done
 	install -d "$(root)/share/offload/sdk"
 	tar -c --exclude=target $(sdk) | tar -x --no-same-owner -C "$(root)/share/offload/sdk"
 	install -d "$(root)/lib/pkgconfig" "$(root)/lib/cmake/offload"

@@ -166,7 +166,7 @@ impl<'a> Build<'a> {
 
     fn image(&self, sources: &[DeviceCode]) -> Result<Vec<u8>> {
         let image = self.toolchain.link(sources, &self.invocation.device)?;
-        if self.invocation.has_option(|option| option == b"-v") {
+        if self.invocation.is_verbose() {
             image.remarks.iter().for_each(tell);
         }
         image.diagnostics.iter().for_each(tell);

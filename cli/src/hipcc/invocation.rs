@@ -147,6 +147,10 @@ impl Invocation {
         })
     }
 
+    pub fn is_verbose(&self) -> bool {
+        self.has_option(|option| option == b"-v")
+    }
+
     pub fn has_hip(&self) -> bool {
         self.sources().any(Source::is_hip)
     }

@@ -40,12 +40,12 @@ Examples:
   offload hipcc --target host sm_90 gfx1100 saxpy.hip -o saxpy
   make CXX='offload hipcc --target host'";
 
-/// The arguments, if this is the command and clap need not print its help. A program whose name
-/// ends in `hipcc` is this command alone, for build systems that want a compiler of one word.
+/// The arguments, if this is the command and clap need not print its help. Under the name `hipcc`
+/// the program is this command alone, and also as `hip++`, since CMake's HIP language refuses the first.
 pub fn arguments() -> Option<Vec<OsString>> {
     let mut words = env::args_os();
     let program = words.next()?;
-    if Path::new(&program).file_name()?.as_encoded_bytes().ends_with(b"hipcc") {
+    if matches!(Path::new(&program).file_name()?.to_str(), Some("hipcc" | "hip++")) {
         return Some(words.collect());
     }
     let arguments: Vec<_> = (words.next()? == "hipcc").then(|| words.collect())?;
@@ -68,6 +68,9 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     let invocation = Invocation::parse(response::expand(arguments)?)?;
     offload_supervisor::supervise();
     let installation = Installation::find()?;
+    if invocation.is_verbose() {
+        installation.announce();
+    }
     let toolchain = Toolchain::find(installation.headers.clone(), &targets::choose(&invocation)?)?;
     match Build::new(&invocation, &installation, &toolchain)?.run() {
         Ok(()) => Ok(ExitCode::SUCCESS),

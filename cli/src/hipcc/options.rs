@@ -39,7 +39,7 @@ const HOST: &[&str] = &[
 #[rustfmt::skip]
 const IGNORED: &[&str] = &[
     "--hip-device-lib-path=*", "--hip-link", "--hip-path=*", "--no-gpu-bundle-output",
-    "--offload-compress", "--rocm-device-lib-path=*", "--rocm-path=*", "-lamdhip64", "-no-hip-rt",
+    "--offload-compress", "--rocm-device-lib-path=*", "--rocm-path=*", "-lamdhip64", "-lhiprtc", "-no-hip-rt",
     "-parallel-jobs=*",
 ];
 

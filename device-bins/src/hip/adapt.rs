@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::Purpose;
 use crate::front::symbols::Symbol;
@@ -12,9 +13,13 @@ use crate::{Target, gpu, ir};
 /// They list what the host may look up, and what the source has marked as used.
 const LISTS: [&str; 2] = ["llvm.compiler.used", "llvm.used"];
 
+/// The symbol of `warpSize` for Vulkan.
+const LANES: &str = "__hip_lanes";
+
 /// The error is a whole sentence.
 pub(super) fn adapt(module: &str, target: Target, purpose: Purpose) -> Result<String, String> {
-    let items: Vec<_> = ir::items(module).filter(|item| !item.starts_with('$')).collect();
+    let module = with_final_names(module);
+    let items: Vec<_> = ir::items(&module).filter(|item| !item.starts_with('$')).collect();
     let is_list = |item: &&&str| symbol_of(item).is_some_and(|it| LISTS.contains(&it.name));
     let listed: HashSet<_> = items.iter().filter(is_list).flat_map(|item| names_in(item)).collect();
     let is_root = |item: &str, symbol: &Symbol| {
@@ -37,6 +42,10 @@ pub(super) fn adapt(module: &str, target: Target, purpose: Purpose) -> Result<St
         if !live.contains(symbol.name) {
             continue;
         }
+        if symbol.name == LANES {
+            adapted += "declare i32 @__gpu_num_lanes() nounwind willreturn memory(none)\n";
+            continue;
+        }
         let (line, body) = item.split_at(first_line(item).len());
         if !purpose.is_relocatable {
             check_defined(&symbol, line)?;
@@ -45,7 +54,7 @@ pub(super) fn adapt(module: &str, target: Target, purpose: Purpose) -> Result<St
             Some(head) => fit_function(head, purpose),
             None => fit_variable(line, &symbol, listed.contains(symbol.name)),
         };
-        adapted += body;
+        adapted += &with_own_lanes(body);
     }
     let adapted = without_dots(&adapted);
     Ok(match target.0 {
@@ -55,6 +64,23 @@ pub(super) fn adapt(module: &str, target: Target, purpose: Purpose) -> Result<St
         }
         TargetKind::Nvidia(_) | TargetKind::Amd(_) => adapted,
     })
+}
+
+/// With `-fgpu-rdc`, clang renames a static variable once host code has named it. Kernels that came
+/// earlier in the source are left with a declaration under the first name.
+fn with_final_names(module: &str) -> Cow<'_, str> {
+    let variables = module.lines().filter(|line| line.starts_with('@'));
+    let renamed: HashMap<_, _> = variables
+        .filter_map(Symbol::parse)
+        .filter_map(|symbol| Some((symbol.name.split_once(".static.")?.0, symbol.name)))
+        .collect();
+    if renamed.is_empty() {
+        return module.into();
+    }
+    let is_stale = |item: &&str| symbol_of(item).is_some_and(|it| renamed.contains_key(it.name));
+    let kept: String = ir::items(module).filter(|item| !is_stale(item)).collect();
+    let rename = |at: Range<usize>| Some((at.clone(), renamed.get(&kept[at])?.to_string()));
+    text::splice(&kept, text::globals(&kept).into_iter().filter_map(rename)).into()
 }
 
 fn first_line(item: &str) -> &str {
@@ -146,14 +172,34 @@ fn fit_variable(line: &str, symbol: &Symbol, is_listed: bool) -> String {
     if is_listed { text::replace(&line, " linkonce_odr ", " weak_odr ") } else { line }
 }
 
+/// Gives a function's body a local variable in place of `warpSize`, where that is no constant.
+fn with_own_lanes(body: &str) -> Cow<'_, str> {
+    if !body.contains(LANES) {
+        return body.into();
+    }
+    let mut body = body.to_owned();
+    for space in [1, 4] {
+        let global = format!("addrspacecast (ptr addrspace({space}) @{LANES} to ptr)");
+        body = text::replace(&body, &global, "%hip.lanes");
+    }
+    // The first instruction may follow a label.
+    let start = body.find("\n  ").unwrap_or(0);
+    let own = "\n  %hip.lanes = alloca i32\n  %hip.count = call i32 @__gpu_num_lanes()\n  \
+               store i32 %hip.count, ptr %hip.lanes";
+    body.insert_str(start, own);
+    body.into()
+}
+
 /// clang exports initial values, and with `-fgpu-rdc` static names, in a way that PTX cannot spell.
 /// The runtime library makes the same change to the names that it is told.
 fn without_dots(module: &str) -> String {
     let has_dot =
         |name: &&str| [".static.", ".intern.", ".managed"].iter().any(|it| name.contains(it));
     let names = text::globals(module).into_iter();
-    let rename = |at: std::ops::Range<usize>| {
-        Some(&module[at.clone()]).filter(has_dot).map(|name| (at, name.replace('.', "_")))
+    let rename = |at: Range<usize>| {
+        Some(&module[at.clone()])
+            .filter(has_dot)
+            .map(|name| (at, name.replace(".managed", "__hip_managed").replace('.', "_")))
     };
     text::splice(module, names.filter_map(rename))
 }

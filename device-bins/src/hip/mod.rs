@@ -13,7 +13,7 @@ mod relocatable;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Output};
 use std::sync::OnceLock;
 
 use offload_amdgpu_image::TargetId;
@@ -121,7 +121,7 @@ impl Toolchain {
             let text = match output.status.success() {
                 true => adapt::adapt(&String::from_utf8_lossy(&output.stdout), target, purpose)
                     .map_err(|cause| format!("{name}: {cause}")),
-                false => Err(String::from_utf8_lossy(&output.stderr).trim_end().to_owned()),
+                false => Err(complaint(&output, target)),
             };
             let text = text.map_err(|output| Error::CompileFailed { target, output })?;
             Ok((target, Module { name, text }))
@@ -169,6 +169,16 @@ impl DeviceCode {
 pub fn is_for_host_only(flag: &str) -> bool {
     // Both sides have to lay structs out alike.
     !flag.starts_with("-fpack-struct") && passed::check(flag).is_err()
+}
+
+fn complaint(output: &Output, target: Target) -> String {
+    let said = String::from_utf8_lossy(&output.stderr);
+    match said.trim_end() {
+        "" => format!("clang ended with {}", output.status),
+        said => {
+            said.replace(&format!("compiling for {STAND_IN}."), &format!("compiling for {target}."))
+        }
+    }
 }
 
 fn target_flags(target: Target) -> Vec<String> {

@@ -31,8 +31,10 @@ template <class _T, unsigned _Count> struct HIP_vector_type : __hip::__elements<
 
   HIP_vector_type() = default;
 
-  template <class... _U, __hip::__only_if<sizeof...(_U) == _Count && __hip::__all_convert<_T, _U...>::value> = 0>
-  __HIP_ANYWHERE constexpr HIP_vector_type(_U... __each) noexcept : __hip::__elements<_T, _Count>{_T(__each)...} {}
+  template <class _X, class... _U,
+            __hip::__only_if<1 + sizeof...(_U) == _Count && __hip::__all_convert<_T, _X, _U...>::value> = 0>
+  __HIP_ANYWHERE constexpr HIP_vector_type(_X __first, _U... __rest) noexcept
+      : __hip::__elements<_T, _Count>{_T(__first), _T(__rest)...} {}
 
   template <class _U, __hip::__only_if<(_Count > 1) && std::is_convertible<_U, _T>::value> = 0>
   __HIP_ANYWHERE constexpr explicit HIP_vector_type(_U __all) noexcept

@@ -8,7 +8,6 @@ __HIP_QUERIES(__gpu_thread_id)
 __HIP_QUERIES(__gpu_block_id)
 __HIP_QUERIES(__gpu_num_threads)
 __HIP_QUERIES(__gpu_num_blocks)
-__HIP_QUERY(__gpu_num_lanes)
 __HIP_QUERY(__gpu_lane_id)
 #undef __HIP_QUERIES
 #undef __HIP_QUERY

@@ -35,11 +35,8 @@ __HIP_COORDINATES(gridDim, __gpu_num_blocks)
 #ifdef __OFFLOAD_HIP_LANES__
 static constexpr int warpSize = __OFFLOAD_HIP_LANES__;
 #else
-// One Vulkan image runs on devices of any width.
-struct __hip_warpSize {
-  __HIP_ANYWHERE operator int() const { return __gpu_num_lanes(); }
-};
-static constexpr __hip_warpSize warpSize{};
+// One Vulkan image runs on devices of any width. `offload hipcc` makes each use ask the device.
+extern const __device__ int warpSize __asm__("__hip_lanes");
 #endif
 
 // clang has a built-in function of this name, which is for NVIDIA's GPUs alone.
