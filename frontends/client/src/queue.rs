@@ -5,7 +5,7 @@ use std::ops::Deref;
 
 use offload_abi::{QueueFlag, QueueHandle, QueueInfo};
 
-use crate::{Device, Property, Result};
+use crate::{Address, Device, Property, Result};
 
 /// An order of work on a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,6 +69,20 @@ impl Queue {
         call!(olLaunchHostFunction(self.handle, Some(run::<F>), work.cast()))
             // SAFETY: the library has refused the box.
             .inspect_err(|_| drop(unsafe { Box::from_raw(work) }))
+    }
+
+    /// The same for a function that a graph can call at each of its launches.
+    ///
+    /// # Safety
+    /// It may be called with `data` on any thread.
+    pub unsafe fn callback_of_c(
+        self,
+        function: unsafe extern "C" fn(Address),
+        data: Address,
+    ) -> Result {
+        // SAFETY: C passes an address and a pointer alike.
+        let function: unsafe extern "C" fn(*mut c_void) = unsafe { std::mem::transmute(function) };
+        call!(olLaunchHostFunction(self.handle, Some(function), data as *mut c_void))
     }
 }
 

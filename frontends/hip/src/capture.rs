@@ -12,12 +12,16 @@ use parking_lot::Mutex;
 
 use crate::abi::*;
 use crate::error::{Error, Recode, Result};
+use crate::graph::{Contents, Graph};
+use crate::handles;
 use crate::stream::{Role, Stream};
 
 pub struct Capture {
+    pub id: u64,
     /// The thread that began it, unless its mode is relaxed.
     owner: Option<ThreadId>,
     is_invalid: AtomicBool,
+    pub contents: Mutex<Contents>,
     /// The stream that began it is the first. It is empty once the capture has ended.
     members: Mutex<Vec<Weak<Stream>>>,
 }
@@ -104,5 +108,46 @@ impl Capture {
         stream.capture.set(Some((self.clone(), earlier_work)));
         self.members.lock().push(Arc::downgrade(stream));
         Ok(())
+    }
+
+    fn began_on(&self, stream: &Stream) -> bool {
+        self.members.lock().first().is_some_and(|first| std::ptr::eq(first.as_ptr(), stream))
+    }
+
+    fn end(&self, origin: &Stream) -> Result<Graph> {
+        let graph = origin.queue().end_graph();
+        let members = std::mem::take(&mut *self.members.lock());
+        members.iter().filter_map(Weak::upgrade).for_each(|member| member.capture.set(None));
+        ensure!(!self.is_invalid.load(Ordering::Relaxed), hipErrorStreamCaptureInvalidated);
+        Ok(Graph { ol: graph?, contents: *self.contents.lock() })
+    }
+}
+
+impl Stream {
+    pub fn begin_capture(self: &Arc<Self>, mode: hipStreamCaptureMode) -> Result {
+        ensure!(self.capture.get().is_none(), hipErrorIllegalState);
+        let capture = Arc::new(Capture {
+            id: handles::fresh() as u64,
+            owner: (mode != hipStreamCaptureModeRelaxed).then(|| thread::current().id()),
+            is_invalid: AtomicBool::new(false),
+            contents: Mutex::default(),
+            members: Mutex::default(),
+        });
+        capture.admit(self, ol::Queue::begin_graph)
+    }
+
+    pub fn end_capture(&self) -> Result<Graph> {
+        let capture = self.capture.get().ok_or(Error(hipErrorIllegalState))?;
+        ensure!(capture.began_on(self), hipErrorStreamCaptureUnmatched);
+        let is_own = capture.owner.is_none_or(|owner| owner == thread::current().id());
+        ensure!(is_own, hipErrorStreamCaptureWrongThread);
+        capture.end(self)
+    }
+
+    /// Nobody could end a capture whose first stream is gone.
+    pub fn abandon_capture(&self) {
+        if let Some(capture) = self.capture.get().filter(|capture| capture.began_on(self)) {
+            let _ = capture.end(self);
+        }
     }
 }

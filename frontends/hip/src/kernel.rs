@@ -116,7 +116,6 @@ impl Kernel {
         }
     }
 
-    /// A grid's barrier is one counter in its image, so such launches of a device take turns.
     pub fn launch_cooperatively(
         &self,
         stream: &Stream,
@@ -131,16 +130,7 @@ impl Kernel {
             self.ol.resident_groups(self.device.ol, shape).map_err(|it| self.refusal(it, shape))?;
         let groups: u128 = <[u32; 3]>::from(shape.num_groups).map(u128::from).iter().product();
         ensure!(groups <= room.into(), hipErrorCooperativeLaunchTooLarge);
-        if stream.capture.get().is_some() {
-            return self.launch_each(stream, shape, addresses, true);
-        }
-        let mut latest = self.device.cooperative.lock();
-        if let Some(end) = &*latest {
-            stream.submit(|queue| queue.wait_for(end))?;
-        }
-        self.launch_each(stream, shape, addresses, true)?;
-        *latest = Some(stream.queue().record()?);
-        Ok(())
+        in_cooperative_turn(stream, || self.launch_each(stream, shape, addresses, true))
     }
 
     /// How many such blocks a multiprocessor holds at once, which is 0 if they cannot run.
@@ -174,4 +164,19 @@ impl Kernel {
         let units = self.device.properties()?.multiProcessorCount;
         Ok((self.blocks_per_unit(threads as u32, shared)? * units, threads))
     }
+}
+
+/// A grid's barrier is one counter in its image, so the cooperative launches of a device take turns.
+pub fn in_cooperative_turn<T>(stream: &Stream, launch: impl FnOnce() -> Result<T>) -> Result<T> {
+    if let Some(capture) = stream.capture.get() {
+        capture.contents.lock().has_cooperative_launches = true;
+        return launch();
+    }
+    let mut latest = stream.device.cooperative.lock();
+    if let Some(end) = &*latest {
+        stream.submit(|queue| queue.wait_for(end))?;
+    }
+    let launched = launch()?;
+    *latest = Some(stream.queue().record()?);
+    Ok(launched)
 }

@@ -3,6 +3,7 @@
 
 use std::sync::OnceLock;
 
+use offload_client::AllocType;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -56,8 +57,10 @@ pub fn allocate(handle: hipMemPool_t, size: usize, stream: &Stream) -> Result<Ad
         return Ok(0);
     }
     ensure!(size as u64 <= pool.limit.saturating_sub(pool.state.lock().used), hipErrorOutOfMemory);
-    let allocation =
-        stream.submit(|_| pool.device.ol.allocate(offload_client::AllocType::DEVICE, size))?;
+    let allocation = stream.submit(|queue| match pool.device == stream.device {
+        true => queue.allocate(AllocType::DEVICE, size),
+        false => pool.device.ol.allocate(AllocType::DEVICE, size),
+    })?;
     let mut state = pool.state.lock();
     state.used += size as u64;
     state.most_used = state.most_used.max(state.used);

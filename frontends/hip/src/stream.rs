@@ -69,7 +69,7 @@ thread_local! {
 
 impl Stream {
     fn new(device: &'static Device, role: Role) -> Result<Arc<Self>> {
-        let queue = device.ol.create_queue()?;
+        let queue = device.ol.create_batching_queue()?;
         let [issued, synced, followed, follows] = Default::default();
         let capture = Membership::default();
         let stream =
@@ -90,6 +90,7 @@ impl Stream {
     }
 
     fn retire(self: Arc<Self>) {
+        self.abandon_capture();
         let streams = &self.device.streams;
         streams.destroyed.lock().push(self);
         streams.sweep();

@@ -2,21 +2,18 @@
 //!
 //! The addresses come from HIP's caller, who promises that pageable memory is there.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use offload_client::{self as ol, Queue, Rows};
 
 use crate::abi::*;
+use crate::callback;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::memory::{self, Kind};
+use crate::staging::Staging;
 use crate::stream::Stream;
 
 /// The widest row, which is what HIP's attribute can hold.
 pub const MAX_PITCH: usize = i32::MAX as usize;
-
-/// Callbacks that have been enqueued and have not returned, on any stream.
-pub static CALLBACKS: AtomicUsize = AtomicUsize::new(0);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wait {
@@ -164,11 +161,17 @@ pub fn copy(
             end.place = Place::Device(user);
         }
     }
+    let is_capturing = stream.capture.get().is_some();
+    let is_staged = is_capturing && ends[1].place == Place::Pageable;
+    let staging = is_staged.then(|| Staging::record(&stream, ends[1].side, extent)).transpose()?;
+    if let Some(staging) = &staging {
+        ends[1].side = staging.side;
+    }
     let [to, from] = &ends;
     let owners = [to.owner(user), from.owner(user)];
     let host = ol::Device::host()?;
     let [target, source] = owners.map(|owner| owner.map_or(host, |device| device.ol));
-    let flat = flatten(extent, &sides);
+    let flat = flatten(extent, &[to.side, from.side]);
     let work = |queue: Queue| {
         (0..flat.depth).try_for_each(|index| {
             // SAFETY: see the module. A copy to pageable memory is waited for below.
@@ -183,7 +186,6 @@ pub fn copy(
         })
     };
 
-    let is_capturing = stream.capture.get().is_some();
     let is_pageable = |end: &Located| end.place == Place::Pageable && !is_capturing;
     let waits = match wait {
         Wait::IfPageable => is_pageable(to) || (is_pageable(from) && !to.is_on_device()),
@@ -191,13 +193,16 @@ pub fn copy(
         Wait::Always => true,
     };
     // A pageable source is read at once, and so must not be one that a callback is yet to write.
-    if is_pageable(from) && (waits || CALLBACKS.load(Ordering::Acquire) > 0) {
+    if is_pageable(from) && (waits || callback::any_is_pending()) {
         stream.catch_up()?;
         return Ok(work(user.ol.immediate())?);
     }
     let worker =
         if owners.contains(&Some(user)) { user } else { owners[0].or(owners[1]).unwrap_or(user) };
-    submit_on(worker, &stream, work)?;
+    if let Err(Error(code)) = submit_on(worker, &stream, work) {
+        // Without the copy, the graph would not keep the memory that its callback uses.
+        return staging.map_or(Ok(()), |_| stream.capture.refuse(code)).and(Err(Error(code)));
+    }
     if waits { stream.sync() } else { Ok(()) }
 }
 

@@ -5,3 +5,6 @@
 #if !defined(__HIP_PLATFORM_AMD__) && !defined(__HIP_PLATFORM_NVIDIA__)
 #define __HIP_PLATFORM_NVIDIA__ 1
 #endif
+
+// HIP's sign that a device has no textures.
+#define __HIP_NO_IMAGE_SUPPORT 1

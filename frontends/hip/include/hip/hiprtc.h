@@ -4,7 +4,9 @@
 
 #include <hip/hip_runtime_api.h>
 
-typedef enum hiprtcResult { HIPRTC_SUCCESS = 0, HIPRTC_ERROR_COMPILATION = 6, HIPRTC_ERROR_INTERNAL_ERROR = 11 } hiprtcResult;
+typedef enum hiprtcResult {
+  HIPRTC_SUCCESS = 0, HIPRTC_ERROR_COMPILATION = 6, HIPRTC_ERROR_INTERNAL_ERROR = 11
+} hiprtcResult;
 typedef struct _hiprtcProgram *hiprtcProgram;
 
 static inline const char *hiprtcGetErrorString(hiprtcResult result) {

@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use crate::abi::*;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::properties;
+use crate::{limits, properties};
 
 pub fn hipGetDeviceCount(count: Ptr<i32>) -> Result {
     count.write(0)?;
@@ -82,6 +82,14 @@ pub fn hipDeviceGetSharedMemConfig(config: Ptr<hipSharedMemConfig>) -> Result {
 pub fn hipDeviceSetSharedMemConfig(config: hipSharedMemConfig) -> Result {
     ensure!(config <= hipSharedMemBankSizeEightByte, hipErrorInvalidValue);
     Device::current().map(drop)
+}
+
+pub fn hipDeviceGetLimit(value: Ptr<usize>, limit: hipLimit_t) -> Result {
+    value.required()?.write(limits::get(Device::current()?, limit)?)
+}
+
+pub fn hipDeviceSetLimit(limit: hipLimit_t, value: usize) -> Result {
+    limits::set(Device::current()?, limit, value)
 }
 
 pub fn hipGetDeviceProperties(properties: Ptr<hipDeviceProp_t>, device: i32) -> Result {

@@ -47,9 +47,19 @@ pub fn hipExtLaunchKernel(
     stop: hipEvent_t,
     _flags: i32,
 ) -> Result {
+    between(start, stop, stream, || hipLaunchKernel(kernel, grid, block, arguments, shared, stream))
+}
+
+/// Either event may be null.
+fn between(
+    start: hipEvent_t,
+    stop: hipEvent_t,
+    stream: hipStream_t,
+    launch: impl FnOnce() -> Result,
+) -> Result {
     let record = |event| if event == 0 { Ok(()) } else { hipEventRecord(event, stream) };
     record(start)?;
-    hipLaunchKernel(kernel, grid, block, arguments, shared, stream)?;
+    launch()?;
     record(stop)
 }
 
@@ -83,6 +93,37 @@ pub fn hipModuleLaunchKernel(
         let (buffer, size) = packed(extra)?;
         kernel.launch(&stream, &shape, Arguments::Packed(buffer.slice(size)?))
     }))
+}
+
+/// It counts the grid in threads. Only AMD's GPUs could run a part of a block.
+pub fn hipExtModuleLaunchKernel(
+    function: hipFunction_t,
+    threads_x: u32,
+    threads_y: u32,
+    threads_z: u32,
+    block_x: u32,
+    block_y: u32,
+    block_z: u32,
+    shared: usize,
+    stream: hipStream_t,
+    arguments: Ptr<Address>,
+    extra: Ptr<Address>,
+    start: hipEvent_t,
+    stop: hipEvent_t,
+    _flags: u32,
+) -> Result {
+    let blocks = |threads: u32, block: u32| {
+        ensure!(block != 0 && threads.is_multiple_of(block), hipErrorInvalidValue);
+        Ok(threads / block)
+    };
+    let (x, y, z) =
+        (blocks(threads_x, block_x)?, blocks(threads_y, block_y)?, blocks(threads_z, block_z)?);
+    let shared = shared.try_into().map_err(|_| Error(hipErrorInvalidValue))?;
+    between(start, stop, stream, || {
+        hipModuleLaunchKernel(
+            function, x, y, z, block_x, block_y, block_z, shared, stream, arguments, extra,
+        )
+    })
 }
 
 /// Reads a list of keys, each followed by a pointer, for the buffer of arguments and its size.

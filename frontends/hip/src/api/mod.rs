@@ -9,6 +9,7 @@ mod copies;
 mod devices;
 mod events;
 mod fills;
+mod graphs;
 mod kernels;
 mod launches;
 mod library;
@@ -19,6 +20,6 @@ mod pools;
 mod streams;
 
 pub use {
-    allocation::*, contexts::*, copies::*, devices::*, events::*, fills::*, kernels::*,
+    allocation::*, contexts::*, copies::*, devices::*, events::*, fills::*, graphs::*, kernels::*,
     launches::*, library::*, managed::*, modules::*, pointers::*, pools::*, streams::*,
 };

@@ -1,7 +1,5 @@
 //! Stream-ordered memory and its pools.
 
-use offload_client as ol;
-
 use crate::abi::*;
 use crate::device::Device;
 use crate::error::{Error, Recode, Result};
@@ -36,7 +34,7 @@ pub fn hipFreeAsync(pointer: Address, stream: hipStream_t) -> Result {
     if pointer == 0 {
         return Ok(());
     }
-    stream.submit(|_| Ok::<_, Error>(ol::free(memory::take(pointer)?.start)?))
+    stream.submit(|queue| Ok::<_, Error>(queue.free(memory::take(pointer)?.start)?))
 }
 
 pub fn hipDeviceGetDefaultMemPool(pool: Ptr<hipMemPool_t>, device: i32) -> Result {

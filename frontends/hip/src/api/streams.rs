@@ -1,12 +1,10 @@
 //! Streams and their callbacks. No device has priorities, so their range is 0 to 0.
 
-use std::sync::atomic::Ordering;
-
 use crate::abi::*;
+use crate::callback;
 use crate::error::{Error, Result};
 use crate::event::EVENTS;
 use crate::stream::{Role, Stream};
-use crate::transfer::CALLBACKS;
 
 pub fn hipStreamCreate(stream: Ptr<hipStream_t>) -> Result {
     hipStreamCreateWithFlags(stream, hipStreamDefault)
@@ -63,32 +61,6 @@ pub fn hipDeviceGetStreamPriorityRange(least: Ptr<i32>, greatest: Ptr<i32>) -> R
     Ok(())
 }
 
-/// Counts a callback for as long as it lives.
-struct Pending;
-
-impl Pending {
-    fn new() -> Self {
-        CALLBACKS.fetch_add(1, Ordering::AcqRel);
-        Self
-    }
-}
-
-impl Drop for Pending {
-    fn drop(&mut self) {
-        CALLBACKS.fetch_sub(1, Ordering::AcqRel);
-    }
-}
-
-fn enqueue_callback(stream: &Stream, call: impl FnOnce() + Send + 'static) -> Result {
-    let pending = Pending::new();
-    stream.submit(|queue| {
-        queue.callback(move || {
-            call();
-            drop(pending);
-        })
-    })
-}
-
 pub fn hipStreamAddCallback(
     handle: hipStream_t,
     callback: hipStreamCallback_t,
@@ -100,11 +72,11 @@ pub fn hipStreamAddCallback(
     stream.capture.refuse(hipErrorStreamCaptureUnsupported)?;
     let handle = if handle == hipStreamLegacy { 0 } else { handle };
     // SAFETY: the caller gave the function for this.
-    enqueue_callback(&stream, move || unsafe { callback(handle, hipSuccess, data) })
+    callback::enqueue(&stream, move || unsafe { callback(handle, hipSuccess, data) })
 }
 
 pub fn hipLaunchHostFunc(stream: hipStream_t, callback: hipHostFn_t, data: Address) -> Result {
     let callback = callback.ok_or(Error(hipErrorInvalidValue))?;
     // SAFETY: the caller gave the function for this.
-    enqueue_callback(&*Stream::get(stream)?, move || unsafe { callback(data) })
+    unsafe { callback::enqueue_or_record(&*Stream::get(stream)?, callback, data) }
 }

@@ -31,12 +31,12 @@ fn run_case(rig: Rig, case: &str) -> Outcome {
 }
 
 fn main() -> ExitCode {
-    let mut trials = Vec::from(trials![
+    let mut trials = trials![
         compiler::cmake_builds_a_project_in_three_languages,
         compiler::relocatable_code_links_through_an_archive,
         compiler::mistakes_are_named,
         compiler::options_choose_the_targets,
-    ]);
+    ];
     for (rig, topic) in Rig::ALL.into_iter().flat_map(|rig| TOPICS.map(|topic| (rig, topic))) {
         let applies = |case: &String| rig != Rig::Vulkan || !case.ends_with("beyond_vulkan");
         for case in cases_of(&format!("kernels/{topic}.h")).into_iter().filter(applies) {

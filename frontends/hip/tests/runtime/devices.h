@@ -24,6 +24,16 @@ CASE(properties_match_attributes) {
   CHECK(hipGraphCreate(nullptr, 0), hipErrorNotSupported);
 }
 
+CASE(a_limit_is_at_least_what_was_asked) {
+  for (hipLimit_t limit : {hipLimitPrintfFifoSize, hipLimitMallocHeapSize}) {
+    size_t size = 0;
+    OK(hipDeviceSetLimit(limit, 3 << 20));
+    OK(hipDeviceGetLimit(&size, limit));
+    CHECK(size >= 3 << 20, true);
+  }
+  CHECK(hipDeviceSetLimit(hipLimitRange, 1), hipErrorUnsupportedLimit);
+}
+
 CASE(two_devices_copy_in_order) {
   int *first = device_zeros(), current;
   hipStream_t stream = new_stream();

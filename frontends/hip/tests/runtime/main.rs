@@ -44,13 +44,13 @@ fn an_assert_is_described() -> Outcome {
 }
 
 fn main() -> ExitCode {
-    let mut trials = Vec::from(trials![
+    let mut trials = trials![
         an_assert_is_described,
         one_platform_is_chosen,
         table::docs_list_the_functions,
         table::headers_agree_with_amds,
         table::headers_suit_other_compilers,
-    ]);
+    ];
     for (rig, topic) in Rig::ALL.into_iter().flat_map(|rig| TOPICS.map(|topic| (rig, topic))) {
         let applies =
             |case: &String| !case.starts_with("two_") || matches!(rig, Rig::Nvidia | Rig::Amd);

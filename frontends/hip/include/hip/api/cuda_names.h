@@ -2,10 +2,15 @@
 // that platform spell them.
 #pragma once
 
+#define HIPRT_CB
 #define CU_MEMORYTYPE_HOST hipMemoryTypeHost
 #define CU_MEMORYTYPE_DEVICE hipMemoryTypeDevice
 #define CU_MEMORYTYPE_ARRAY hipMemoryTypeArray
 #define CU_MEMORYTYPE_UNIFIED hipMemoryTypeUnified
+#define CUDA_ARRAY3D_SURFACE_LDST hipArraySurfaceLoadStore
+#define cudaFuncAttributes hipFuncAttributes
+#define cudaFuncGetAttributes hipFuncGetAttributes
+#define cudaHostRegisterReadOnly hipHostRegisterReadOnly
 #define cudaMemcpyHostToHost hipMemcpyHostToHost
 #define cudaMemcpyHostToDevice hipMemcpyHostToDevice
 #define cudaMemcpyDeviceToHost hipMemcpyDeviceToHost

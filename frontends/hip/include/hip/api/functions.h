@@ -31,6 +31,8 @@ hipError_t hipDeviceGetCacheConfig(hipFuncCache_t *config);
 hipError_t hipDeviceSetCacheConfig(hipFuncCache_t config);
 hipError_t hipDeviceGetSharedMemConfig(hipSharedMemConfig *config);
 hipError_t hipDeviceSetSharedMemConfig(hipSharedMemConfig config);
+hipError_t hipDeviceGetLimit(size_t *value, hipLimit_t limit);
+hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value);
 
 // ## Device properties
 hipError_t hipGetDeviceProperties(hipDeviceProp_t *properties, int device);
@@ -259,6 +261,10 @@ hipError_t hipExtLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned gridX, unsigned gridY, unsigned gridZ,
     unsigned blockX, unsigned blockY, unsigned blockZ, unsigned shared, hipStream_t stream, void **arguments,
     void **extra) __HIP_PER_THREAD(hipModuleLaunchKernel);
+hipError_t hipExtModuleLaunchKernel(hipFunction_t function, uint32_t threadsX, uint32_t threadsY, uint32_t threadsZ,
+    uint32_t blockX, uint32_t blockY, uint32_t blockZ, size_t shared, hipStream_t stream, void **arguments,
+    void **extra, hipEvent_t start __HIP_DEFAULT(0), hipEvent_t stop __HIP_DEFAULT(0), uint32_t flags __HIP_DEFAULT(0))
+    __HIP_PER_THREAD(hipExtModuleLaunchKernel);
 hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned gridX, unsigned gridY, unsigned gridZ,
     unsigned blockX, unsigned blockY, unsigned blockZ, unsigned shared, hipStream_t stream, void **arguments)
     __HIP_PER_THREAD(hipModuleLaunchCooperativeKernel);
@@ -280,3 +286,26 @@ hipError_t hipModuleOccupancyMaxPotentialBlockSize(int *gridSize, int *blockSize
     int limit);
 hipError_t hipModuleOccupancyMaxPotentialBlockSizeWithFlags(int *gridSize, int *blockSize, hipFunction_t function,
     size_t shared, int limit, unsigned flags);
+
+// ## Graphs
+hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) __HIP_PER_THREAD(hipStreamBeginCapture);
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph) __HIP_PER_THREAD(hipStreamEndCapture);
+hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *status)
+    __HIP_PER_THREAD(hipStreamIsCapturing);
+hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id)
+    __HIP_PER_THREAD(hipStreamGetCaptureInfo);
+hipError_t hipStreamGetCaptureInfo_v2(hipStream_t stream, hipStreamCaptureStatus *status,
+    unsigned long long *id __HIP_DEFAULT(0), hipGraph_t *graph __HIP_DEFAULT(0),
+    const hipGraphNode_t **nodes __HIP_DEFAULT(0), size_t *count __HIP_DEFAULT(0))
+    __HIP_PER_THREAD(hipStreamGetCaptureInfo_v2);
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode);
+hipError_t hipGraphInstantiate(hipGraphExec_t *exec, hipGraph_t graph, hipGraphNode_t *errorNode, char *log,
+    size_t logSize);
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *exec, hipGraph_t graph, unsigned long long flags);
+hipError_t hipGraphUpload(hipGraphExec_t exec, hipStream_t stream) __HIP_PER_THREAD(hipGraphUpload);
+hipError_t hipGraphLaunch(hipGraphExec_t exec, hipStream_t stream) __HIP_PER_THREAD(hipGraphLaunch);
+hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph, hipGraphNode_t *errorNode,
+    hipGraphExecUpdateResult *result);
+hipError_t hipGraphExecDestroy(hipGraphExec_t exec);
+hipError_t hipGraphClone(hipGraph_t *clone, hipGraph_t graph);
+hipError_t hipGraphDestroy(hipGraph_t graph);

@@ -4,6 +4,7 @@
 
 typedef const struct hipArray *hipArray_const_t;
 typedef struct hipMipmappedArray *hipMipmappedArray_t;
+typedef struct __hip_texture *hipTextureObject_t;
 
 #define hipArrayDefault 0x0
 #define hipArrayLayered 0x1
@@ -79,6 +80,11 @@ typedef struct hipLaunchParams_t {
   hipStream_t stream;
 } hipLaunchParams;
 
+typedef enum hipGraphMemAttributeType {
+  hipGraphMemAttrUsedMemCurrent, hipGraphMemAttrUsedMemHigh, hipGraphMemAttrReservedMemCurrent,
+  hipGraphMemAttrReservedMemHigh
+} hipGraphMemAttributeType;
+
 typedef struct hipKernelNodeParams {
   dim3 blockDim;
   void **extra;
@@ -140,6 +146,7 @@ hipError_t hipDrvGraphAddMemcpyNode(hipGraphNode_t *node, hipGraph_t graph, cons
     const HIP_MEMCPY3D *copy, hipCtx_t context);
 hipError_t hipDrvGraphMemcpyNodeGetParams(hipGraphNode_t node, HIP_MEMCPY3D *copy);
 hipError_t hipDrvGraphMemcpyNodeSetParams(hipGraphNode_t node, const HIP_MEMCPY3D *copy);
+hipError_t hipDeviceGetGraphMemAttribute(int device, hipGraphMemAttributeType attribute, void *value);
 
 // ## Others
 hipError_t hipLaunchCooperativeKernelMultiDevice(hipLaunchParams *launches, int count, unsigned flags);
@@ -149,22 +156,3 @@ hipError_t hipStreamWaitValue64(hipStream_t stream, void *pointer, uint64_t valu
     uint64_t mask __HIP_DEFAULT(~0ull));
 hipError_t hipProfilerStart(void);
 hipError_t hipProfilerStop(void);
-hipError_t hipDeviceGetLimit(size_t *value, hipLimit_t limit);
-hipError_t hipDeviceSetLimit(hipLimit_t limit, size_t value);
-
-// ## Graphs
-hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode);
-hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t *graph);
-hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *status);
-hipError_t hipStreamGetCaptureInfo(hipStream_t stream, hipStreamCaptureStatus *status, unsigned long long *id);
-hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode *mode);
-hipError_t hipGraphInstantiate(hipGraphExec_t *exec, hipGraph_t graph, hipGraphNode_t *errorNode, char *log,
-    size_t logSize);
-hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *exec, hipGraph_t graph, unsigned long long flags);
-hipError_t hipGraphUpload(hipGraphExec_t exec, hipStream_t stream);
-hipError_t hipGraphLaunch(hipGraphExec_t exec, hipStream_t stream);
-hipError_t hipGraphExecUpdate(hipGraphExec_t exec, hipGraph_t graph, hipGraphNode_t *errorNode,
-    hipGraphExecUpdateResult *result);
-hipError_t hipGraphExecDestroy(hipGraphExec_t exec);
-hipError_t hipGraphClone(hipGraph_t *clone, hipGraph_t graph);
-hipError_t hipGraphDestroy(hipGraph_t graph);

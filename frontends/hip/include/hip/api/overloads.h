@@ -3,134 +3,137 @@
 
 extern "C++" {
 
-template <class T> hipError_t hipMalloc(T **pointer, size_t size) { return hipMalloc((void **)pointer, size); }
+template <class _T> hipError_t hipMalloc(_T **pointer, size_t size) { return hipMalloc((void **)pointer, size); }
 
-template <class T> hipError_t hipExtMallocWithFlags(T **pointer, size_t size, unsigned flags) {
+template <class _T> hipError_t hipExtMallocWithFlags(_T **pointer, size_t size, unsigned flags) {
   return hipExtMallocWithFlags((void **)pointer, size, flags);
 }
 
-template <class T> hipError_t hipMallocPitch(T **pointer, size_t *pitch, size_t width, size_t height) {
+template <class _T> hipError_t hipMallocPitch(_T **pointer, size_t *pitch, size_t width, size_t height) {
   return hipMallocPitch((void **)pointer, pitch, width, height);
 }
 
-template <class T> hipError_t hipHostMalloc(T **pointer, size_t size, unsigned flags = hipHostMallocDefault) {
+template <class _T> hipError_t hipHostMalloc(_T **pointer, size_t size, unsigned flags = hipHostMallocDefault) {
   return hipHostMalloc((void **)pointer, size, flags);
 }
 
-template <class T> hipError_t hipHostAlloc(T **pointer, size_t size, unsigned flags = hipHostAllocDefault) {
+template <class _T> hipError_t hipHostAlloc(_T **pointer, size_t size, unsigned flags = hipHostAllocDefault) {
   return hipHostAlloc((void **)pointer, size, flags);
 }
 
-template <class T> hipError_t hipMallocHost(T **pointer, size_t size) { return hipMallocHost((void **)pointer, size); }
+template <class _T> hipError_t hipMallocHost(_T **pointer, size_t size) {
+  return hipMallocHost((void **)pointer, size);
+}
 
-template <class T> hipError_t hipHostGetDevicePointer(T **onDevice, void *pointer, unsigned flags) {
+template <class _T> hipError_t hipHostGetDevicePointer(_T **onDevice, void *pointer, unsigned flags) {
   return hipHostGetDevicePointer((void **)onDevice, pointer, flags);
 }
 
-template <class T> hipError_t hipMallocManaged(T **pointer, size_t size, unsigned flags = hipMemAttachGlobal) {
+template <class _T> hipError_t hipMallocManaged(_T **pointer, size_t size, unsigned flags = hipMemAttachGlobal) {
   return hipMallocManaged((void **)pointer, size, flags);
 }
 
-template <class T> hipError_t hipMallocAsync(T **pointer, size_t size, hipStream_t stream) {
+template <class _T> hipError_t hipMallocAsync(_T **pointer, size_t size, hipStream_t stream) {
   return hipMallocAsync((void **)pointer, size, stream);
 }
 
-template <class T> hipError_t hipMallocAsync(T **pointer, size_t size, hipMemPool_t pool, hipStream_t stream) {
+template <class _T> hipError_t hipMallocAsync(_T **pointer, size_t size, hipMemPool_t pool, hipStream_t stream) {
   return hipMallocFromPoolAsync((void **)pointer, size, pool, stream);
 }
 
-template <class T> hipError_t hipMallocFromPoolAsync(T **pointer, size_t size, hipMemPool_t pool, hipStream_t stream) {
+template <class _T>
+hipError_t hipMallocFromPoolAsync(_T **pointer, size_t size, hipMemPool_t pool, hipStream_t stream) {
   return hipMallocFromPoolAsync((void **)pointer, size, pool, stream);
 }
 
 namespace __hip {
 // A symbol is given as the variable itself, or as its address, which is a temporary.
-template <class T> struct Symbol {
-  static const void *of(T value) { return (const void *)value; }
+template <class _T> struct Symbol {
+  static const void *of(_T value) { return (const void *)value; }
 };
-template <class T> struct Symbol<T &> {
-  static const void *of(T &variable) { return (const void *)__builtin_addressof(variable); }
+template <class _T> struct Symbol<_T &> {
+  static const void *of(_T &variable) { return (const void *)__builtin_addressof(variable); }
 };
 } // namespace __hip
 
-template <class T> hipError_t hipGetSymbolAddress(void **pointer, T &&symbol) {
-  return hipGetSymbolAddress(pointer, __hip::Symbol<T>::of(symbol));
+template <class _T> hipError_t hipGetSymbolAddress(void **pointer, _T &&symbol) {
+  return hipGetSymbolAddress(pointer, __hip::Symbol<_T>::of(symbol));
 }
 
-template <class T> hipError_t hipGetSymbolSize(size_t *size, T &&symbol) {
-  return hipGetSymbolSize(size, __hip::Symbol<T>::of(symbol));
+template <class _T> hipError_t hipGetSymbolSize(size_t *size, _T &&symbol) {
+  return hipGetSymbolSize(size, __hip::Symbol<_T>::of(symbol));
 }
 
-template <class T>
-hipError_t hipMemcpyToSymbol(T &&symbol, const void *src, size_t size, size_t offset = 0,
+template <class _T>
+hipError_t hipMemcpyToSymbol(_T &&symbol, const void *src, size_t size, size_t offset = 0,
                              hipMemcpyKind kind = hipMemcpyHostToDevice) {
-  return hipMemcpyToSymbol(__hip::Symbol<T>::of(symbol), src, size, offset, kind);
+  return hipMemcpyToSymbol(__hip::Symbol<_T>::of(symbol), src, size, offset, kind);
 }
 
-template <class T>
-hipError_t hipMemcpyToSymbolAsync(T &&symbol, const void *src, size_t size, size_t offset = 0,
+template <class _T>
+hipError_t hipMemcpyToSymbolAsync(_T &&symbol, const void *src, size_t size, size_t offset = 0,
                                   hipMemcpyKind kind = hipMemcpyHostToDevice, hipStream_t stream = 0) {
-  return hipMemcpyToSymbolAsync(__hip::Symbol<T>::of(symbol), src, size, offset, kind, stream);
+  return hipMemcpyToSymbolAsync(__hip::Symbol<_T>::of(symbol), src, size, offset, kind, stream);
 }
 
-template <class T>
-hipError_t hipMemcpyFromSymbol(void *dst, T &&symbol, size_t size, size_t offset = 0,
+template <class _T>
+hipError_t hipMemcpyFromSymbol(void *dst, _T &&symbol, size_t size, size_t offset = 0,
                                hipMemcpyKind kind = hipMemcpyDeviceToHost) {
-  return hipMemcpyFromSymbol(dst, __hip::Symbol<T>::of(symbol), size, offset, kind);
+  return hipMemcpyFromSymbol(dst, __hip::Symbol<_T>::of(symbol), size, offset, kind);
 }
 
-template <class T>
-hipError_t hipMemcpyFromSymbolAsync(void *dst, T &&symbol, size_t size, size_t offset = 0,
+template <class _T>
+hipError_t hipMemcpyFromSymbolAsync(void *dst, _T &&symbol, size_t size, size_t offset = 0,
                                     hipMemcpyKind kind = hipMemcpyDeviceToHost, hipStream_t stream = 0) {
-  return hipMemcpyFromSymbolAsync(dst, __hip::Symbol<T>::of(symbol), size, offset, kind, stream);
+  return hipMemcpyFromSymbolAsync(dst, __hip::Symbol<_T>::of(symbol), size, offset, kind, stream);
 }
 
-template <class... P> hipError_t hipFuncGetAttributes(hipFuncAttributes *attributes, void (*kernel)(P...)) {
+template <class... _P> hipError_t hipFuncGetAttributes(hipFuncAttributes *attributes, void (*kernel)(_P...)) {
   return hipFuncGetAttributes(attributes, (const void *)kernel);
 }
 
-template <class... P> hipError_t hipFuncSetAttribute(void (*kernel)(P...), hipFuncAttribute attribute, int value) {
+template <class... _P> hipError_t hipFuncSetAttribute(void (*kernel)(_P...), hipFuncAttribute attribute, int value) {
   return hipFuncSetAttribute((const void *)kernel, attribute, value);
 }
 
-template <class... P> hipError_t hipFuncSetCacheConfig(void (*kernel)(P...), hipFuncCache_t config) {
+template <class... _P> hipError_t hipFuncSetCacheConfig(void (*kernel)(_P...), hipFuncCache_t config) {
   return hipFuncSetCacheConfig((const void *)kernel, config);
 }
 
-template <class K>
-hipError_t hipLaunchCooperativeKernel(K kernel, dim3 grid, dim3 block, void **arguments, unsigned shared = 0,
+template <class _K>
+hipError_t hipLaunchCooperativeKernel(_K kernel, dim3 grid, dim3 block, void **arguments, unsigned shared = 0,
                                       hipStream_t stream = 0) {
   return hipLaunchCooperativeKernel((const void *)kernel, grid, block, arguments, shared, stream);
 }
 
-template <class K>
-hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, K kernel, int blockSize, size_t shared) {
+template <class _K>
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, _K kernel, int blockSize, size_t shared) {
   return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, (const void *)kernel, blockSize, shared);
 }
 
-template <class K>
-hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, K kernel, int blockSize, size_t shared,
+template <class _K>
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, _K kernel, int blockSize, size_t shared,
                                                                  unsigned flags) {
   return hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, (const void *)kernel, blockSize, shared, flags);
 }
 
-template <class K>
-hipError_t hipOccupancyMaxPotentialBlockSize(int *gridSize, int *blockSize, K kernel, size_t shared = 0,
+template <class _K>
+hipError_t hipOccupancyMaxPotentialBlockSize(int *gridSize, int *blockSize, _K kernel, size_t shared = 0,
                                              int limit = 0) {
   return hipOccupancyMaxPotentialBlockSize(gridSize, blockSize, (const void *)kernel, shared, limit);
 }
 
-template <class K>
-hipError_t hipOccupancyMaxPotentialBlockSizeWithFlags(int *gridSize, int *blockSize, K kernel, size_t shared = 0,
+template <class _K>
+hipError_t hipOccupancyMaxPotentialBlockSizeWithFlags(int *gridSize, int *blockSize, _K kernel, size_t shared = 0,
                                                       int limit = 0, unsigned flags = 0) {
   if (flags > hipOccupancyDisableCachingOverride) return hipErrorInvalidValue;
   return hipOccupancyMaxPotentialBlockSize(gridSize, blockSize, (const void *)kernel, shared, limit);
 }
 
 // Tries each whole number of warps, and keeps the largest block of those that fill the device best.
-template <class SharedOfBlockSize, class K>
-hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMemWithFlags(int *gridSize, int *blockSize, K kernel,
-                                                                  SharedOfBlockSize shared, int limit = 0,
+template <class _SharedOfBlockSize, class _K>
+hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMemWithFlags(int *gridSize, int *blockSize, _K kernel,
+                                                                  _SharedOfBlockSize shared, int limit = 0,
                                                                   unsigned flags = 0) {
   const void *address = (const void *)kernel;
   if (!gridSize || !blockSize || !address || limit < 0) return hipErrorInvalidValue;
@@ -155,15 +158,15 @@ hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMemWithFlags(int *gridSize,
   return hipSuccess;
 }
 
-template <class SharedOfBlockSize, class K>
-hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMem(int *gridSize, int *blockSize, K kernel,
-                                                         SharedOfBlockSize shared, int limit = 0) {
+template <class _SharedOfBlockSize, class _K>
+hipError_t hipOccupancyMaxPotentialBlockSizeVariableSMem(int *gridSize, int *blockSize, _K kernel,
+                                                         _SharedOfBlockSize shared, int limit = 0) {
   return hipOccupancyMaxPotentialBlockSizeVariableSMemWithFlags(gridSize, blockSize, kernel, shared, limit, 0);
 }
 
 // Only arrays take a format, and they are left out.
-template <class T> hipChannelFormatDesc hipCreateChannelDesc() {
-  return hipCreateChannelDesc(8 * (int)sizeof(T), 0, 0, 0, hipChannelFormatKindNone);
+template <class _T> hipChannelFormatDesc hipCreateChannelDesc() {
+  return hipCreateChannelDesc(8 * (int)sizeof(_T), 0, 0, 0, hipChannelFormatKindNone);
 }
 
 } // extern "C++"
