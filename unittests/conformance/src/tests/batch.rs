@@ -37,6 +37,11 @@ fn warm_up(queue: &Queue, program: &Program) {
     queue.sync();
 }
 
+/// Lavapipe compiles nothing while a kernel runs.
+fn compile_fibonacci(d: &Device, program: &Program) {
+    program.kernel("fibonacci").run(ONE, &args![0u32, &d.zeros::<u32>(1)]);
+}
+
 fn unknown_flags_are_refused(d: &Device) {
     let mut queue = QueueHandle::NULL;
     fails!(INVALID_ENUMERATION, olCreateQueueWithFlags(d.handle, 2, &mut queue));
@@ -47,6 +52,7 @@ fn unknown_flags_are_refused(d: &Device) {
 fn launches_of_every_count_keep_their_order(d: &Device) {
     let program = d.program(&BASIC);
     let queue = d.batching_queue(&program);
+    compile_fibonacci(d, &program);
     for count in [1, 2, 3, 5, 16, 31, 32, 33, 200] {
         let (sequence, busy) = (d.zeros(count), d.occupy(&queue));
         fibonacci(&queue, &program, &sequence, 0..count as u32);
@@ -112,6 +118,7 @@ impl Waiter {
     fn new(d: &Device, basic: &Program) -> Self {
         let (queue, program) = (d.batching_queue(basic), d.program(&WAITING));
         let waiter = Self { queue, flags: d.alloc(HOST, 2), program };
+        compile_fibonacci(d, basic);
         waiter.release();
         waiter.launch();
         waiter.queue.sync();
@@ -160,6 +167,7 @@ fn each_event_is_reached_before_later_work_ends(d: &Device) {
 }
 
 fn other_queues_wait_only_for_the_work_before_an_event(d: &Device) {
+    d.needs(Feature::ConcurrentQueues);
     let (basic, other, [sequence, copy]) =
         (d.program(&BASIC), d.queue(), [(); 2].map(|()| d.zeros(20)));
     let waiter = Waiter::new(d, &basic);
