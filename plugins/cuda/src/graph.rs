@@ -5,7 +5,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use offload_plugin_sdk::lists::{Graphs, List, Prepared, Work};
+use offload_plugin_sdk::lists::{Graphs, List, Prepared, Stopped, Work};
 use offload_plugin_sdk::{Result, Transfer};
 
 use crate::context::{Context, Current};
@@ -131,6 +131,10 @@ impl Drop for Graph {
 }
 
 impl Graphs for CudaStream {
+    fn may_wait_to_prepare(&self) -> bool {
+        true
+    }
+
     unsafe fn prepare(&self, List { work, after }: List<'_>) -> Result<Prepared> {
         let graph = Graph::build(&self.context, |graph, current| {
             let mut ends = Vec::<RawNode>::with_capacity(work.len());
@@ -163,7 +167,7 @@ impl Graphs for CudaStream {
         prepared: &mut Prepared,
         list: List<'_>,
         has_changed: bool,
-    ) -> Result<()> {
+    ) -> Result<(), Stopped> {
         let graph: &mut Graph = prepared.downcast_mut().expect("this stream has prepared it");
         let current = self.context.enter()?;
         if has_changed {
@@ -179,6 +183,6 @@ impl Graphs for CudaStream {
             }
         }
         // SAFETY: the caller's promise is the same.
-        unsafe { graph.launch(&current, self.raw) }
+        Ok(unsafe { graph.launch(&current, self.raw) }?)
     }
 }

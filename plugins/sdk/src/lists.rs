@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::{Fill, Kernel, Launch, Marker, Result, Transfer};
+use crate::{Error, Fill, Kernel, Launch, Marker, Result, Transfer};
 
 /// What [`crate::Stream`]'s method of the same name would be given. A launch is neither cooperative
 /// nor in clusters, and no region is pageable.
@@ -27,16 +27,33 @@ pub struct List<'a> {
 /// A list in the driver's own form. It is dropped like a module: once its work has finished.
 pub type Prepared = Box<dyn Any + Send>;
 
+/// Why a replay has submitted only the commands before the position `at`.
+#[derive(Debug)]
+pub struct Stopped {
+    pub at: usize,
+    pub error: Error,
+}
+
+impl<E: Into<Error>> From<E> for Stopped {
+    fn from(error: E) -> Self {
+        Self { at: 0, error: error.into() }
+    }
+}
+
 /// A stream that replays lists.
 pub trait Graphs: Sync {
-    /// It may overlap calls that add work, and may wait like a
-    /// [release](crate::DeviceTraits::releases_wait_for_device). The assert sinks are placeholders.
+    /// Whether preparing may wait like a [release](crate::DeviceTraits::releases_wait_for_device).
+    fn may_wait_to_prepare(&self) -> bool {
+        false
+    }
+
+    /// It may overlap calls that add work. The assert sinks are placeholders.
     ///
     /// # Safety
     /// The kernels are this device's, and the launches fit them.
     unsafe fn prepare(&self, list: List<'_>) -> Result<Prepared>;
 
-    /// Submits the list, or after an error nothing. Earlier replays may still be running.
+    /// Submits the list. Earlier replays may still be running.
     ///
     /// `prepared` is this stream's, of a list with the same copies, fills and order. The launches
     /// are those that it saw last unless `has_changed`, but for their assert sinks.
@@ -48,7 +65,7 @@ pub trait Graphs: Sync {
         prepared: &mut Prepared,
         list: List<'_>,
         has_changed: bool,
-    ) -> Result<()>;
+    ) -> Result<(), Stopped>;
 }
 
 /// The most launches in a batch.

@@ -95,7 +95,7 @@ impl List {
             && !self.forms.by_stream.lock().contains_key(&queue.stream_key())
     }
 
-    /// The driver may wait for the device. If it fails, the commands go one by one.
+    /// The driver [may wait](Queue::may_wait_to_prepare). If it fails, the commands go one by one.
     pub fn prepare(&self, queue: &Queue) {
         let Some(graphs) = queue.stream().graphs() else { return };
         let key = queue.stream_key();
@@ -115,30 +115,29 @@ impl List {
     /// since some of its work may be under way.
     pub(super) fn submit(&self, queue: &Queue, last: Ticket) -> Result<()> {
         let first = last + 1 - self.len() as Ticket;
-        if !profile::is_on() && self.replay(queue, first) {
-            return Ok(());
-        }
-        for (command, ticket) in self.commands.iter().zip(first..) {
+        let taken = if profile::is_on() { 0 } else { self.replay(queue, first) };
+        for (command, ticket) in self.commands.iter().zip(first..).skip(taken) {
             queue.note_failure(ticket, queue.execute_deferred(command, ticket));
         }
         Ok(())
     }
 
-    /// Tells whether the plugin has taken it.
-    fn replay(&self, queue: &Queue, first: Ticket) -> bool {
-        let Some(graphs) = queue.stream().graphs() else { return false };
+    /// Tells how many commands the plugin has taken.
+    fn replay(&self, queue: &Queue, first: Ticket) -> usize {
+        let Some(graphs) = queue.stream().graphs() else { return 0 };
         let key = queue.stream_key();
         let take = |form: &mut Form| form.prepared.take_if(|_| !form.has_failed);
         let taken = self.forms.by_stream.lock().get_mut(&key).and_then(take);
-        let Some((mut prepared, version)) = taken else { return false };
+        let Some((mut prepared, version)) = taken else { return 0 };
         let work = self.work(|launch, at| queue.assert_sink(launch, first + at as Ticket));
         let list = lists::List { work: &work, after: &self.after };
         // SAFETY: the commands have been checked, and reclamation waits for their tickets.
         let replayed = unsafe { graphs.replay(&mut prepared, list, version != self.version) };
-        let has_failed = queue.device.watch(replayed).is_err();
+        let taken = replayed.as_ref().map_or_else(|stopped| stopped.at, |()| self.len());
+        let has_failed = queue.device.watch(replayed.map_err(|it| it.error)).is_err();
         let form = Form { prepared: Some((prepared, self.version)), has_failed };
         self.forms.by_stream.lock().insert(key, form);
-        !has_failed
+        taken
     }
 
     fn work(&self, sink: impl Fn(&Launch<'_>, usize) -> Option<AssertSink>) -> Vec<Work<'_>> {
@@ -168,6 +167,10 @@ impl Drop for Forms {
 }
 
 impl Queue {
+    pub fn may_wait_to_prepare(&self) -> bool {
+        self.stream().graphs().is_some_and(|graphs| graphs.may_wait_to_prepare())
+    }
+
     /// Streams are pooled, and last as long as their device.
     fn stream_key(&self) -> usize {
         std::ptr::from_ref(self.stream()).addr()

@@ -93,8 +93,11 @@ impl Graph {
         })?;
 
         let unprepared = || content.lists().filter(|list| list.wants_preparing(queue));
-        if unprepared().next().is_some() {
-            reclaimer.if_soon_quiet(&self.device, || unprepared().for_each(|it| it.prepare(queue)));
+        let prepare = || unprepared().for_each(|list| list.prepare(queue));
+        if !queue.may_wait_to_prepare() {
+            prepare();
+        } else if unprepared().next().is_some() {
+            reclaimer.if_soon_quiet(&self.device, prepare);
         }
         let _alone = queue.keep_other_graphs_out()?;
         let enqueued = stages.iter().try_for_each(|stage| stage.enqueue(queue));
