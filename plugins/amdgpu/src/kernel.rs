@@ -1,5 +1,6 @@
 //! A loaded kernel: its limits, and its packet.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use offload_plugin_sdk::{Address, Kernel, KernelInfo, Launch, Result, ensure, error};
@@ -54,6 +55,11 @@ impl AmdKernel {
         let missing_services = missing_services(metadata, takes_services);
         let metadata = metadata.clone();
         Ok(Self { hardware, descriptor, metadata, layout, info, print_ring, missing_services })
+    }
+
+    #[inline]
+    pub fn of(kernel: &dyn Kernel) -> &Self {
+        (kernel as &dyn Any).downcast_ref().expect("the kernel is this device's")
     }
 
     /// Checks the limits that only AMD GPUs have.

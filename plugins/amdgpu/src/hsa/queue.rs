@@ -3,7 +3,8 @@
 //! # Ordering
 //! The GPU may read a slot at any time, and goes by its header. So the body is written first, then
 //! the first 32 bits in one release store, and then the doorbell, again with release. That also
-//! publishes the kernel arguments, which lie in coherent host memory.
+//! publishes the kernel arguments, which lie in coherent host memory. One doorbell may announce many
+//! packets.
 //!
 //! # Lifetime
 //! A queue is never destroyed, but kept for the next user. ROCr 6.3 leaves a destroyed queue on a
@@ -69,6 +70,8 @@ pub struct Queue {
     agent: Agent,
     raw: *mut hsa_queue_t,
     written: u64,
+    /// The index of the last packet, until the doorbell has announced it.
+    unannounced: Option<u64>,
 }
 
 // SAFETY: any thread may use an HSA queue.
@@ -103,7 +106,7 @@ impl Queue {
                 &mut raw,
             ))
         }?;
-        Ok(Self { agent, raw, written: 0 })
+        Ok(Self { agent, raw, written: 0, unannounced: None })
     }
 
     pub fn address(&self) -> Address {
@@ -118,6 +121,8 @@ impl Queue {
         self.written + SPARE_SLOTS < read + u64::from(size)
     }
 
+    /// The packet need not run before [`Self::ring_doorbell`].
+    ///
     /// # Safety
     /// The queue [has room](Self::has_room), and all that the packet names outlives its work.
     #[inline]
@@ -125,15 +130,25 @@ impl Queue {
         let [head, body @ ..] = packet.encode(completion_signal);
         // SAFETY: the queue is alive, and the slot is this writer's until its header is stored.
         unsafe {
-            let hsa_queue_t { base_address, doorbell_signal, size, .. } = *self.raw;
+            let hsa_queue_t { base_address, size, .. } = *self.raw;
             let index = (api().hsa_queue_add_write_index_screlease)(self.raw, 1);
             let position = index as usize & (size as usize - 1);
             let slot = (base_address as *mut u32).add(position * PACKET_WORDS);
             slot.add(1).cast::<[u32; PACKET_WORDS - 1]>().write(body);
             AtomicU32::from_ptr(slot).store(head, Ordering::Release);
-            (api().hsa_signal_store_screlease)(doorbell_signal, index as i64);
+            self.unannounced = Some(index);
         }
         self.written += 1;
+    }
+
+    #[inline]
+    pub fn ring_doorbell(&mut self) {
+        if let Some(index) = self.unannounced.take() {
+            // SAFETY: the queue is alive, and its packets up to that one are whole.
+            unsafe {
+                (api().hsa_signal_store_screlease)((*self.raw).doorbell_signal, index as i64)
+            };
+        }
     }
 }
 

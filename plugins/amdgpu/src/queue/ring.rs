@@ -4,11 +4,13 @@
 //! its value tells how many have finished, and with that which arguments may be overwritten.
 //!
 //! # Threading
-//! A [`Writer`] holds the ring's lock. Progress is read without it.
+//! A [`Writer`] holds the ring's lock. Progress is read without it. The doorbell rings when the writer
+//! is dropped, once for all its packets.
 //!
 //! # Back-pressure
-//! A writer that finds the packets or the argument memory used up waits, and keeps the lock. What it
-//! waits for has all been submitted, so the GPU needs nothing from the host to make room.
+//! A writer that finds the packets or the argument memory used up rings the doorbell and waits, and
+//! keeps the lock. What it waits for has all been submitted, so the GPU needs nothing from the host to
+//! make room.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -73,12 +75,12 @@ impl Ring {
     }
 
     pub fn lock(&self) -> Writer<'_> {
-        Writer { ring: self, state: self.state.lock() }
+        Writer { ring: self, state: self.state.lock(), expected: 0 }
     }
 
     pub fn lock_if_idle(&self) -> Option<Writer<'_>> {
         let state = self.state.try_lock()?;
-        (self.unfinished() == 0).then_some(Writer { ring: self, state })
+        (self.unfinished() == 0).then(|| Writer { ring: self, state, expected: 0 })
     }
 }
 
@@ -95,12 +97,38 @@ impl Drop for Ring {
 pub struct Writer<'a> {
     pub ring: &'a Ring,
     state: MutexGuard<'a, State>,
+    /// What the count of submitted packets is going to be, as far as that is known.
+    expected: u64,
+}
+
+impl Drop for Writer<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.state.queue.ring_doorbell();
+    }
 }
 
 impl Writer<'_> {
     /// How many counted packets there have been.
     pub fn submitted(&self) -> u64 {
         self.ring.progress.submitted()
+    }
+
+    /// Tells that so many counted packets follow.
+    pub fn expect(&mut self, packets: usize) {
+        self.expected = self.submitted() + packets as u64;
+    }
+
+    #[inline]
+    fn wait_for_room(&mut self, has_room: impl Fn(&Self) -> bool) -> Result<()> {
+        if has_room(self) {
+            return fault::check();
+        }
+        self.state.queue.ring_doorbell();
+        // With room for one packet at a time, each would take a doorbell.
+        let wanted = self.expected.saturating_sub(self.submitted()).min(self.ring.unfinished() / 2);
+        let enough = (self.ring.finished() + wanted).min(self.submitted());
+        wait_until(|| self.ring.finished() >= enough && has_room(self))
     }
 
     pub fn queue_address(&self) -> Address {
@@ -116,8 +144,8 @@ impl Writer<'_> {
         if start % ARGUMENT_MEMORY + room > ARGUMENT_MEMORY {
             start = start.next_multiple_of(ARGUMENT_MEMORY);
         }
-        wait_until(|| {
-            let released = self.state.reserved_after[self.ring.finished() as usize % PACKETS];
+        self.wait_for_room(|Self { ring, state, .. }| {
+            let released = state.reserved_after[ring.finished() as usize % PACKETS];
             start + room - released <= ARGUMENT_MEMORY
         })?;
         self.state.reserved = start + room;
@@ -139,7 +167,9 @@ impl Writer<'_> {
     /// All that the packet names outlives its work.
     #[inline]
     pub unsafe fn submit(&mut self, packet: Packet) -> Result<()> {
-        wait_until(|| self.state.queue.has_room() && self.ring.unfinished() + 1 < PACKETS as u64)?;
+        self.wait_for_room(|it| {
+            it.state.queue.has_room() && it.ring.unfinished() + 1 < PACKETS as u64
+        })?;
         let count = self.submitted() + 1;
         self.state.reserved_after[count as usize % PACKETS] = self.state.reserved;
         // SAFETY: there is room, and the rest is the caller's promise.
@@ -163,7 +193,7 @@ impl Writer<'_> {
     /// # Safety
     /// The signal lives until that has happened, or the ring is gone.
     pub unsafe fn mark(&mut self, signal: &Signal) -> Result<()> {
-        wait_until(|| self.state.queue.has_room())?;
+        self.wait_for_room(|it| it.state.queue.has_room())?;
         // SAFETY: there is room, and the rest is the caller's promise.
         unsafe { self.state.queue.push(Packet::Barrier { awaited: None }, signal.handle()) };
         Ok(())

@@ -7,6 +7,7 @@ use std::any::Any;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use offload_plugin_sdk::lists::{Graphs, List, Prepared, Stopped, Work};
 use offload_plugin_sdk::{Fill, Kernel, Launch, Marker, Result, Space, Stream, Timeline, Transfer};
 
 use super::{AmdMarker, COOPERATIVE, Writer};
@@ -72,12 +73,19 @@ impl AmdStream {
     fn place_marker(&self) -> Result<Arc<AmdMarker>> {
         self.append(|writer| self.gpu.markers.place(writer))
     }
+
+    /// A peer's globals, and what other libraries allocate there, start out closed.
+    fn open_ends(&self, transfer: &Transfer) -> Result<()> {
+        let (hardware, ends) = (self.gpu.hardware, [transfer.destination, transfer.source]);
+        ends.into_iter()
+            .filter(|end| hardware.info.traits.reaches_peers && end.space == Space::Device)
+            .try_for_each(|end| hsa::open_to(hardware.agent, end.address))
+    }
 }
 
 impl Stream for AmdStream {
     unsafe fn launch(&self, kernel: &dyn Kernel, launch: &Launch<'_>) -> Result<()> {
-        let kernel: &AmdKernel =
-            (kernel as &dyn Any).downcast_ref().expect("the kernel is this device's");
+        let kernel = AmdKernel::of(kernel);
         kernel.check(launch)?;
         // SAFETY: the caller's promise is the same.
         let dispatch = |writer: &mut Writer<'_>| unsafe { kernel.dispatch(writer, launch) };
@@ -85,13 +93,7 @@ impl Stream for AmdStream {
     }
 
     unsafe fn copy(&self, transfer: &Transfer) -> Result<()> {
-        let hardware = self.gpu.hardware;
-        if hardware.info.traits.reaches_peers {
-            // A peer's globals, and what other libraries allocate there, start out closed.
-            let ends = [transfer.destination, transfer.source].into_iter();
-            ends.filter(|end| end.space == Space::Device)
-                .try_for_each(|end| hsa::open_to(hardware.agent, end.address))?;
-        }
+        self.open_ends(transfer)?;
         // SAFETY: the caller's promise is the same.
         self.append(|writer| unsafe { self.gpu.transfers.copy(writer, transfer) })
     }
@@ -103,6 +105,37 @@ impl Stream for AmdStream {
 
     fn timeline(&self) -> Option<&dyn Timeline> {
         Some(self)
+    }
+
+    fn graphs(&self) -> Option<&dyn Graphs> {
+        Some(self)
+    }
+}
+
+/// A list's packets are written anew each time, as any others are, but by one writer.
+impl Graphs for AmdStream {
+    unsafe fn prepare(&self, _: List<'_>) -> Result<Prepared> {
+        Ok(Box::new(()))
+    }
+
+    unsafe fn replay(&self, _: &mut Prepared, list: List<'_>, _: bool) -> Result<(), Stopped> {
+        list.work.iter().try_for_each(|work| match work {
+            Work::Launch(kernel, launch) => AmdKernel::of(*kernel).check(launch),
+            Work::Copy(transfer) => self.open_ends(transfer),
+            Work::Fill(_) => Ok(()),
+        })?;
+        // Only a fault fails this, and then nothing runs any more.
+        Ok(self.append(|writer| {
+            writer.expect(list.work.len());
+            // SAFETY: the caller's promise is the same.
+            list.work.iter().try_for_each(|work| unsafe {
+                match work {
+                    Work::Launch(kernel, launch) => AmdKernel::of(*kernel).dispatch(writer, launch),
+                    Work::Copy(transfer) => self.gpu.transfers.copy(writer, transfer),
+                    Work::Fill(fill) => self.gpu.transfers.fill(writer, fill),
+                }
+            })
+        })?)
     }
 }
 

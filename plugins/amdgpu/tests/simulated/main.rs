@@ -7,6 +7,7 @@ mod common;
 mod failures;
 mod faults;
 mod gpu;
+mod graphs;
 mod images;
 mod lifetimes;
 mod llvm;
@@ -44,6 +45,10 @@ const TRIALS: &[Body] = bodies![
     queues::a_cooperative_launch_keeps_its_place,
     queues::dropped_markers_do_not_disturb_later_ones,
     queues::a_trap_ends_a_wait_for_room,
+    graphs::a_list_rings_once,
+    graphs::a_list_longer_than_the_ring_rings_for_each_half,
+    graphs::a_list_with_more_arguments_than_fit_rings_for_each_half,
+    graphs::a_list_with_a_refused_launch_submits_nothing,
     transfers::fills_wider_than_the_grid_keep_their_phase,
     transfers::copies_taller_and_wider_than_the_grid_are_whole,
     transfers::memory_is_located_by_its_owner,

@@ -1,4 +1,5 @@
-// Stands before ROCr, fails one call on demand, counts objects, and lets the test change answers.
+// Stands before ROCr, fails one call on demand, counts objects and doorbells, and lets the test
+// change answers.
 // The test defines ROCR as its path, and FUNCTIONS as a FORWARD for each function of the plugin.
 
 #include <dlfcn.h>
@@ -12,6 +13,7 @@ atomic_long countdown;
 const char *failed;
 // Queues are not counted, since the plugin keeps them.
 atomic_long objects;
+atomic_long doorbells;
 // Gets each call that has a status after ROCr has answered it, and gives the status to return.
 int (*amend)(const char *name, const long *arguments, int status);
 
@@ -24,6 +26,11 @@ static int releases(const char *name) {
   return strstr(name, "_destroy") || strstr(name, "pool_free") || strstr(name, "_unlock");
 }
 
+// A signal's handle is the address of its kind, which is negative for a doorbell.
+static int rings(const char *name, long signal) {
+  return strstr(name, "signal_store") && *(long *)signal < 0;
+}
+
 // Every parameter is an integer or a pointer, and no function has more than eight.
 #define PARAMETERS long a, long b, long c, long d, long e, long f, long g, long h
 
@@ -32,6 +39,7 @@ static int releases(const char *name) {
     static long (*_Atomic real)(PARAMETERS);                                                       \
     if (!real)                                                                                     \
       real = dlsym(dlopen(ROCR, RTLD_NOW), #name);                                                 \
+    doorbells += rings(#name, a);                                                                  \
     if (!has_status)                                                                               \
       return real(a, b, c, d, e, f, g, h);                                                         \
     objects -= releases(#name);                                                                    \

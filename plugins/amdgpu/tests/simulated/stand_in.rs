@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_char};
 use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use libloading::os::unix::Library;
 use offload_test_support::{Outcome, output_of, tool};
@@ -58,6 +59,15 @@ pub fn install(amend: Amend) -> Outcome {
         std::mem::forget(library);
     }
     Ok(())
+}
+
+/// How often the plugin has rung one since [`install`].
+pub fn doorbells() -> usize {
+    // SAFETY: the library is loaded already, and defines this variable.
+    unsafe {
+        let library = Library::new("libhsa-runtime64.so.1").unwrap();
+        library.get::<&AtomicUsize>("doorbells").unwrap().load(Ordering::SeqCst)
+    }
 }
 
 /// Puts an answer where a call's argument points.
