@@ -6,13 +6,16 @@
 mod adapter;
 mod address_space;
 mod block;
+mod commands;
 mod context;
 mod device;
 mod driver;
+mod encoder;
 mod exit;
 mod features;
 mod float_controls;
 mod flusher;
+mod graph;
 mod hardware;
 mod image;
 mod memory;

@@ -44,6 +44,7 @@ struct Heap {
 struct Map {
     buffers: BTreeMap<Address, (Address, Place)>,
     aliases: BTreeMap<Address, (Address, Address)>,
+    version: u64,
 }
 
 /// A byte as the device names it.
@@ -171,7 +172,10 @@ impl Memory {
             _ => error,
         })?;
         let start = block.device_address + offset;
-        self.map.write().insert(start..start + range.len(), &block, offset, Some(range.start));
+        let mut map = self.map.write();
+        map.insert(start..start + range.len(), &block, offset, Some(range.start));
+        map.version += 1;
+        drop(map);
         self.pins.lock().insert(range.start, (start, block));
         Ok(start)
     }
@@ -194,6 +198,11 @@ impl Memory {
     /// The address at which kernels reach what the host has at `address`. Any other is unchanged.
     pub fn device_address(&self, address: Address) -> Address {
         self.map.read().device_address(address)
+    }
+
+    /// Changes whenever memory that the host already had gets another place or alias, or loses one.
+    pub fn version(&self) -> u64 {
+        self.map.read().version
     }
 
     pub fn has_aliases(&self) -> bool {
@@ -247,6 +256,7 @@ impl Map {
     fn remove(&mut self, start: Address, on_host: Address) {
         self.buffers.remove(&start);
         self.aliases.remove(&on_host);
+        self.version += 1;
     }
 }
 

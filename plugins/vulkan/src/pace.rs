@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 
 use offload_plugin_sdk::{Extent, Launch, Space};
 
+/// In a batch.
+pub const MAX_COMMANDS: usize = 64;
 /// A full batch of such commands takes an eighth of the shortest limit.
 const BRIEF: Duration = Duration::from_millis(4);
 const MAX_SORTS: usize = 4096;

@@ -10,16 +10,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use offload_plugin_sdk::{Address, Result};
+use offload_plugin_sdk::Result;
 
+use crate::commands::{self, Commands};
 use crate::device::Gpu;
 use crate::driver::During;
 use crate::memory::Allocation;
-use crate::pace::{Pace, Sort};
+use crate::pace::{MAX_COMMANDS, Pace, Sort};
 use crate::print::{Ring, Tally};
 use crate::semaphore::{Point, Semaphore};
 
-const MAX_COMMANDS: usize = 64;
 /// With this many batches submitted the device has plenty to do, and the next may fill up.
 const ENOUGH_BATCHES: usize = 8;
 /// With this many the stream is full.
@@ -43,16 +43,11 @@ pub struct Recorder {
     pub gpu: Arc<Gpu>,
 }
 
-pub struct Batch {
-    pub commands: vk::CommandBuffer,
-    pub bound: vk::Pipeline,
-    /// Memory that its commands use, which goes when it has finished.
-    pub kept: Vec<Arc<Allocation>>,
+struct Batch {
+    commands: Commands,
     /// Present if one of its launches may print.
     tally: Option<Arc<Tally>>,
     waits: Vec<Point>,
-    /// One for each command.
-    sorts: Vec<Sort>,
     is_full: bool,
     submitted_at: Option<Instant>,
 }
@@ -60,13 +55,8 @@ pub struct Batch {
 impl Recorder {
     pub fn new(gpu: &Arc<Gpu>) -> Result<Self> {
         let semaphore = gpu.queues.add_stream()?;
-        let info = vk::CommandPoolCreateInfo::default()
-            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
-            .queue_family_index(gpu.context.physical.family.0);
         Ok(Self {
-            // SAFETY: the family is the device's.
-            pool: unsafe { gpu.context.create_command_pool(&info, None) }
-                .during("vkCreateCommandPool")?,
+            pool: commands::create_pool(&gpu.context)?,
             clock: vk::QueryPool::null(),
             ring: None,
             open: None,
@@ -89,43 +79,51 @@ impl Recorder {
         self.open.is_some()
     }
 
-    /// Makes room for commands that run after all earlier ones, and see what those wrote.
-    pub fn next(&mut self, sort: Sort) -> Result<&mut Batch> {
-        let mut batch = match self.open.take() {
-            Some(batch) => batch,
-            None => self.begin()?,
-        };
-        if !batch.sorts.is_empty() {
-            self.barrier(&batch, Stage::empty(), Access::empty());
+    /// Whether commands of these sorts may all be in one batch.
+    pub fn are_brief(&mut self, sorts: &[Sort]) -> Result<bool> {
+        // What has finished since the last batch began may tell.
+        if self.open.is_none() {
+            self.recycle()?;
         }
-        batch.sorts.push(sort);
-        batch.is_full |= batch.sorts.len() >= MAX_COMMANDS || !self.pace.is_brief(sort);
-        Ok(self.open.insert(batch))
+        Ok(sorts.len() <= MAX_COMMANDS && sorts.iter().all(|&sort| self.pace.is_brief(sort)))
     }
 
-    /// Readies the open batch for a launch that may print, and returns the address of its ring.
-    pub fn prepare_to_print(&mut self) -> Result<Address> {
-        let ring = self.ring.clone().map_or_else(|| Ring::new(&self.gpu.memory), Ok)?;
-        let address = self.ring.insert(ring.clone()).address();
-        if self.open.as_ref().is_none_or(|batch| batch.tally.is_none()) {
-            let tally = Tally::new(ring, &self.gpu.memory)?;
+    /// Makes room for commands that run after all earlier ones, and see what those wrote. If there
+    /// are several, they [are brief](Self::are_brief).
+    pub fn next(&mut self, sorts: &[Sort], prints: bool) -> Result<&mut Commands> {
+        let lacks_room = |batch: &Batch| batch.commands.sorts.len() + sorts.len() > MAX_COMMANDS;
+        if self.open.as_ref().is_some_and(lacks_room) {
+            self.submit()?;
+        }
+        if prints && self.open.as_ref().is_none_or(|batch| batch.tally.is_none()) {
+            let tally = Tally::new(self.print_ring()?, &self.gpu.memory)?;
             self.open_batch()?.tally = Some(tally);
         }
-        Ok(address)
+        let mut batch = self.take_batch()?;
+        batch.commands.announce(&self.gpu.context, sorts);
+        batch.is_full |= batch.commands.sorts.len() == MAX_COMMANDS
+            || !sorts.iter().all(|&sort| self.pace.is_brief(sort));
+        Ok(&mut self.open.insert(batch).commands)
+    }
+
+    pub fn print_ring(&mut self) -> Result<Arc<Ring>> {
+        let ring = self.ring.clone().map_or_else(|| Ring::new(&self.gpu.memory), Ok)?;
+        Ok(self.ring.insert(ring).clone())
+    }
+
+    fn take_batch(&mut self) -> Result<Batch> {
+        self.open.take().map_or_else(|| self.begin(), Ok)
     }
 
     fn open_batch(&mut self) -> Result<&mut Batch> {
-        let batch = match self.open.take() {
-            Some(batch) => batch,
-            None => self.begin()?,
-        };
+        let batch = self.take_batch()?;
         Ok(self.open.insert(batch))
     }
 
     /// Makes later commands wait.
     pub fn wait_for(&mut self, point: &Point) -> Result<()> {
         // A wait comes before all the commands of its batch.
-        if self.open.as_ref().is_some_and(|batch| !batch.sorts.is_empty()) {
+        if self.open.as_ref().is_some_and(|batch| !batch.commands.sorts.is_empty()) {
             self.submit()?;
         }
         self.open_batch()?.waits.push(point.clone());
@@ -145,13 +143,13 @@ impl Recorder {
         }
         let (clock, to) = (self.clock, gpu.memory.place(time.address)?);
         let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
-        let batch = self.next(Sort::CLOCK)?;
+        let commands = self.next(&[Sort::CLOCK], false)?;
         // SAFETY: the batch is recording, and a queue runs the commands on one query in order.
         unsafe {
-            gpu.context.cmd_reset_query_pool(batch.commands, clock, 0, 1);
-            gpu.context.cmd_write_timestamp(batch.commands, Stage::BOTTOM_OF_PIPE, clock, 0);
+            gpu.context.cmd_reset_query_pool(commands.raw, clock, 0, 1);
+            gpu.context.cmd_write_timestamp(commands.raw, Stage::BOTTOM_OF_PIPE, clock, 0);
             gpu.context.cmd_copy_query_pool_results(
-                batch.commands,
+                commands.raw,
                 clock,
                 0,
                 1,
@@ -161,7 +159,7 @@ impl Recorder {
                 flags,
             );
         }
-        batch.kept.push(time.clone());
+        commands.kept.push(time.clone());
         Ok(())
     }
 
@@ -194,23 +192,22 @@ impl Recorder {
 
     fn try_submit(&mut self, batch: &mut Batch) -> Result<()> {
         let end = Point { value: self.last + 1, ..self.end() };
+        let (context, commands) = (&self.gpu.context, &batch.commands);
         if let Some(tally) = &batch.tally {
-            self.barrier(batch, Stage::empty(), Access::empty());
+            commands.barrier(context, Stage::empty(), Access::empty());
             // SAFETY: the batch is recording, and keeps the tally.
-            unsafe { tally.record(&self.gpu.context, batch.commands) };
+            unsafe { tally.record(context, commands.raw) };
             self.gpu.printer.expect(end.clone(), tally.clone());
         }
         // Also orders the next batch after this one.
-        self.barrier(batch, Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
-        // SAFETY: the batch is recording.
-        unsafe { self.gpu.context.end_command_buffer(batch.commands) }
-            .during("vkEndCommandBuffer")?;
+        commands.barrier(context, Stage::HOST, Access::HOST_READ | Access::HOST_WRITE);
+        commands.end(context)?;
         let queue = self.gpu.queues.choose(self.queue, &end)?;
         if std::mem::replace(&mut self.queue, queue) != queue {
             batch.waits.push(self.end());
         }
         // SAFETY: the batch keeps what is the plugin's, and the runtime all the rest.
-        unsafe { self.gpu.queues.submit(queue, batch.commands, &batch.waits, &end) }
+        unsafe { self.gpu.queues.submit(queue, commands.raw, &batch.waits, &end) }
     }
 
     fn begin(&mut self) -> Result<Batch> {
@@ -218,30 +215,15 @@ impl Recorder {
             self.semaphore.wait(self.last + 1 - MAX_BATCHES as u64)?;
         }
         self.recycle()?;
-        let context = &self.gpu.context;
-        let info = vk::CommandBufferAllocateInfo::default()
-            .command_pool(self.pool)
-            .command_buffer_count(1);
-        let commands = match self.spare.pop() {
-            Some(commands) => commands,
-            // SAFETY: the pool is this recorder's alone.
-            None => unsafe { context.allocate_command_buffers(&info) }
-                .during("vkAllocateCommandBuffers")?[0],
-        };
+        let (context, level) = (&self.gpu.context, vk::CommandBufferLevel::PRIMARY);
         let info = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the buffer is new or has finished, and its pool lets this reset it.
-        unsafe { context.begin_command_buffer(commands, &info) }.during("vkBeginCommandBuffer")?;
-        Ok(Batch {
-            commands,
-            bound: vk::Pipeline::null(),
-            kept: Vec::new(),
-            tally: None,
-            waits: Vec::new(),
-            sorts: Vec::new(),
-            is_full: false,
-            submitted_at: None,
-        })
+        // SAFETY: the pool is this recorder's alone, and the buffer is new or has finished.
+        let commands = unsafe {
+            let allocate = || commands::allocate(context, self.pool, level);
+            Commands::begin(context, self.spare.pop().map_or_else(allocate, Ok)?, &info)?
+        };
+        Ok(Batch { commands, tally: None, waits: Vec::new(), is_full: false, submitted_at: None })
     }
 
     fn recycle(&mut self) -> Result<()> {
@@ -253,34 +235,12 @@ impl Recorder {
         if let Some(submitted_at) = self.submitted.front().and_then(|batch| batch.submitted_at)
             && count > 0
         {
-            let sorts = self.submitted.range(..count).flat_map(|batch| &batch.sorts).copied();
+            let sorts = self.submitted.range(..count).flat_map(|it| &it.commands.sorts).copied();
             self.pace.note_finished(sorts, submitted_at..self.semaphore.seen_at());
         }
         self.pace.note_rest_unfinished(asked_at);
-        self.spare.extend(self.submitted.drain(..count).map(|batch| batch.commands));
+        self.spare.extend(self.submitted.drain(..count).map(|batch| batch.commands.raw));
         Ok(())
-    }
-
-    /// Orders what follows on the queue, and the `also` stage, after what precedes.
-    fn barrier(&self, batch: &Batch, also: Stage, also_access: Access) {
-        let stages = Stage::COMPUTE_SHADER | Stage::TRANSFER;
-        let writes = Access::SHADER_WRITE | Access::TRANSFER_WRITE;
-        let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(writes)
-            .dst_access_mask(writes | Access::SHADER_READ | Access::TRANSFER_READ | also_access);
-        let (context, flags) = (&self.gpu.context, vk::DependencyFlags::empty());
-        // SAFETY: the batch is recording.
-        unsafe {
-            context.cmd_pipeline_barrier(
-                batch.commands,
-                stages,
-                stages | also,
-                flags,
-                &[barrier],
-                &[],
-                &[],
-            )
-        };
     }
 }
 

@@ -3,9 +3,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use offload_plugin_sdk::{Extent, Fill, Kernel, Launch, Module, Region, Result, Stream, Transfer};
+use offload_plugin_sdk::{Extent, Fill, Kernel, Launch, Module, Region, Result, Transfer};
 
+use crate::commands::Target;
 use crate::device::Gpu;
+use crate::encoder::Encoder;
 use crate::module::VulkanModule;
 
 const IMAGE: &[u8] = include_bytes!("../rows/rows.spv");
@@ -57,8 +59,13 @@ impl RowKernel {
     /// Returns false, having done nothing, if transfer commands are the better or the only way.
     ///
     /// # Safety
-    /// The stream is this device's, and the rows are valid until the work has finished.
-    pub unsafe fn try_run(&self, stream: &dyn Stream, rows: Rows<'_>) -> Result<bool> {
+    /// The target is this device's, and the rows are valid until the work has finished.
+    pub unsafe fn try_run(
+        &self,
+        encoder: &Encoder,
+        to: &mut impl Target,
+        rows: Rows<'_>,
+    ) -> Result<bool> {
         let is_software = self.gpu.context.physical.is_software();
         let max_width = if is_software { MAX_WIDTH_IN_SOFTWARE } else { MAX_WIDTH };
         if rows.extent.height <= FEW_ROWS
@@ -68,8 +75,9 @@ impl RowKernel {
             return Ok(false);
         }
         let Some(kernel) = self.kernel()? else { return Ok(false) };
-        // SAFETY: the caller's promise is the same.
-        unsafe { rows.run(&self.gpu, stream, kernel) }.map(|()| true)
+        // SAFETY: the caller's promise, and each stream holds the kernel.
+        let launch = |launch: &Launch<'_>| unsafe { encoder.launch(to, kernel, launch) };
+        rows.for_each_launch(&self.gpu, launch).map(|()| true)
     }
 
     fn kernel(&self) -> Result<Option<&dyn Kernel>> {
@@ -90,9 +98,11 @@ impl Rows<'_> {
         if let Source::Memory(source) = self.source { source.pitch } else { 0 }
     }
 
-    /// # Safety
-    /// As for [`RowKernel::try_run`].
-    unsafe fn run(&self, gpu: &Gpu, stream: &dyn Stream, kernel: &dyn Kernel) -> Result<()> {
+    fn for_each_launch(
+        &self,
+        gpu: &Gpu,
+        mut launch: impl FnMut(&Launch<'_>) -> Result<()>,
+    ) -> Result<()> {
         let Extent { width, height } = self.extent;
         let (to, to_pitch) =
             (gpu.memory.place(self.destination.address)?.address, self.destination.pitch);
@@ -119,9 +129,7 @@ impl Rows<'_> {
                     .map(|word| (word as u32).to_ne_bytes());
             let [groups, group_size] =
                 [units.div_ceil(GROUP_SIZE), GROUP_SIZE].map(|x| [x as u32, 1, 1]);
-            let launch = Launch::new(groups, group_size, arguments.as_flattened());
-            // SAFETY: the caller's promise, and each stream holds the kernel.
-            unsafe { stream.launch(kernel, &launch) }?;
+            launch(&Launch::new(groups, group_size, arguments.as_flattened()))?;
         }
         Ok(())
     }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use ash::vk;
 use offload_plugin_sdk::{Extent, Fill, Result, Space, Transfer};
 
+use crate::commands::{Commands, Target};
 use crate::context::Context;
 use crate::device::Gpu;
 use crate::memory::Place;
 use crate::pace::Sort;
-use crate::recorder::{Batch, Recorder};
 
 pub const MAX_INLINE_UPLOAD: usize = 64 << 10;
 pub const MAX_PATTERN: usize = 4;
@@ -23,7 +23,7 @@ const REGIONS_PER_COMMAND: usize = 256;
 
 /// # Safety
 /// As for [`offload_plugin_sdk::Stream::copy`].
-pub unsafe fn copy(gpu: &Gpu, recorder: &mut Recorder, transfer: &Transfer) -> Result<()> {
+pub unsafe fn copy(gpu: &Gpu, target: &mut impl Target, transfer: &Transfer) -> Result<()> {
     let &Transfer { destination, source, extent: Extent { width, height } } = transfer;
     let staged = (source.space == Space::Pageable).then(|| {
         // SAFETY: a pageable source is one valid row.
@@ -32,20 +32,20 @@ pub unsafe fn copy(gpu: &Gpu, recorder: &mut Recorder, transfer: &Transfer) -> R
     let staged = staged.transpose()?;
     let from = gpu.memory.place(staged.as_ref().map_or(source.address, |staged| staged.address))?;
     let to = gpu.memory.place(destination.address)?;
-    let batch =
-        recorder.next(Sort::of_transfer(Some(source.space), destination.space, transfer.extent))?;
-    batch.kept.extend(staged.map(Arc::new));
+    let sort = Sort::of_transfer(Some(source.space), destination.space, transfer.extent);
     let rows = (0..height).map(|row| (row * source.pitch, row * destination.pitch, width));
-    // SAFETY: the caller's promise.
-    unsafe { copy_regions(&gpu.context, batch, from, to, rows) };
-    Ok(())
+    target.add(sort, false, |commands| {
+        commands.kept.extend(staged.map(|it| Arc::new(it) as _));
+        // SAFETY: the caller's promise.
+        unsafe { copy_regions(&gpu.context, commands, from, to, rows) };
+    })
 }
 
 /// The driver fills only aligned words. The rest is copied from a staged stretch of the pattern.
 ///
 /// # Safety
 /// As for [`offload_plugin_sdk::Stream::fill`].
-pub unsafe fn fill(gpu: &Gpu, recorder: &mut Recorder, fill: &Fill<'_>) -> Result<()> {
+pub unsafe fn fill(gpu: &Gpu, target: &mut impl Target, fill: &Fill<'_>) -> Result<()> {
     let &Fill { destination, extent: Extent { width, height }, pattern } = fill;
     let to = gpu.memory.place(destination.address)?;
     let has_words = 4 % pattern.len() == 0 && (height == 1 || width >= MIN_FILLED_ROW);
@@ -69,26 +69,32 @@ pub unsafe fn fill(gpu: &Gpu, recorder: &mut Recorder, fill: &Fill<'_>) -> Resul
         .peekable();
     let seed_size = if has_words { 8 } else { width.min(MAX_SEED) };
     let seed = copied.peek().map(|_| gpu.memory.stage(&pattern.repeat(seed_size / pattern.len())));
-    let seed = seed.transpose()?.map(Arc::new);
+    let seed = seed.transpose()?;
     let from = seed.as_ref().map(|seed| gpu.memory.place(seed.address)).transpose()?;
 
-    let batch = recorder.next(Sort::of_transfer(None, destination.space, fill.extent))?;
-    batch.kept.extend(seed);
-    for (start, words) in rows.clone().filter(|(_, words)| !words.is_empty()) {
-        let word = u32::from_ne_bytes(std::array::from_fn(|at| {
-            pattern[(words.start + at) % pattern.len()]
-        }));
-        let offset = to.at(start + words.start).offset;
-        // SAFETY: the caller's promise, and the words are aligned.
-        unsafe {
-            gpu.context.cmd_fill_buffer(batch.commands, to.buffer, offset, words.len() as u64, word)
-        };
-    }
-    if let Some(from) = from {
-        // SAFETY: the caller's promise, and the seed is as long as any part that is read of it.
-        unsafe { copy_regions(&gpu.context, batch, from, to, copied) };
-    }
-    Ok(())
+    target.add(Sort::of_transfer(None, destination.space, fill.extent), false, |commands| {
+        commands.kept.extend(seed.map(|it| Arc::new(it) as _));
+        for (start, words) in rows.clone().filter(|(_, words)| !words.is_empty()) {
+            let word = u32::from_ne_bytes(std::array::from_fn(|at| {
+                pattern[(words.start + at) % pattern.len()]
+            }));
+            let offset = to.at(start + words.start).offset;
+            // SAFETY: the caller's promise, and the words are aligned.
+            unsafe {
+                gpu.context.cmd_fill_buffer(
+                    commands.raw,
+                    to.buffer,
+                    offset,
+                    words.len() as u64,
+                    word,
+                )
+            };
+        }
+        if let Some(from) = from {
+            // SAFETY: the caller's promise, and the seed is as long as any part that is read of it.
+            unsafe { copy_regions(&gpu.context, commands, from, to, copied) };
+        }
+    })
 }
 
 /// Each region is an offset from `from`, one from `to`, and a size.
@@ -97,7 +103,7 @@ pub unsafe fn fill(gpu: &Gpu, recorder: &mut Recorder, fill: &Fill<'_>) -> Resul
 /// The regions lie within the buffers.
 unsafe fn copy_regions(
     context: &Context,
-    batch: &Batch,
+    commands: &Commands,
     from: Place,
     to: Place,
     regions: impl Iterator<Item = (usize, usize, usize)>,
@@ -112,7 +118,7 @@ unsafe fn copy_regions(
         if some.is_empty() {
             return;
         }
-        // SAFETY: the batch is recording, and the caller's promise.
-        unsafe { context.cmd_copy_buffer(batch.commands, from.buffer, to.buffer, &some) };
+        // SAFETY: the buffer is recording, and the caller's promise.
+        unsafe { context.cmd_copy_buffer(commands.raw, from.buffer, to.buffer, &some) };
     }
 }

@@ -51,7 +51,7 @@ static HOOKS: &[&Hook] = hooks! {
     c"vkGetMemoryHostPointerPropertiesEXT" c"vkCreateShaderModule" c"vkCreateComputePipelines"
     c"vkCreateSemaphore" c"vkCreateCommandPool" c"vkCreateQueryPool" c"vkAllocateCommandBuffers"
     c"vkBeginCommandBuffer" c"vkEndCommandBuffer" c"vkQueueSubmit" c"vkGetSemaphoreCounterValue"
-    c"vkWaitSemaphores"
+    c"vkWaitSemaphores" c"vkResetCommandBuffer"
 };
 
 static RESULT: AtomicI32 = AtomicI32::new(0);

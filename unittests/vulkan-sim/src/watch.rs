@@ -13,13 +13,16 @@ use ash::vk::{self, Handle};
 use parking_lot::Mutex;
 
 static DISPATCH: AtomicUsize = AtomicUsize::new(0);
+static BEGIN: AtomicUsize = AtomicUsize::new(0);
+static EXECUTE: AtomicUsize = AtomicUsize::new(0);
 static SUBMIT: AtomicUsize = AtomicUsize::new(0);
 static CREATE_PIPELINES: AtomicUsize = AtomicUsize::new(0);
 static GET_PROPERTIES: AtomicUsize = AtomicUsize::new(0);
 static GET_MORE_PROPERTIES: AtomicUsize = AtomicUsize::new(0);
 
-/// The launches in each command buffer since its last submission.
+/// The launches in each command buffer since it was begun.
 static LAUNCHES: Mutex<BTreeMap<u64, usize>> = Mutex::new(BTreeMap::new());
+static RECORDED_LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 static MOST_LAUNCHES: AtomicUsize = AtomicUsize::new(0);
 static FIXED_LANES: AtomicU32 = AtomicU32::new(0);
 static LANES_VARY: AtomicBool = AtomicBool::new(false);
@@ -29,6 +32,8 @@ static VENDOR: AtomicU32 = AtomicU32::new(0);
 pub fn intercept(name: &CStr, real: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFunction {
     let (slot, stand_in) = match name.to_bytes() {
         b"vkCmdDispatch" => (&DISPATCH, dispatch as *const ()),
+        b"vkBeginCommandBuffer" => (&BEGIN, begin as _),
+        b"vkCmdExecuteCommands" => (&EXECUTE, execute as _),
         b"vkQueueSubmit" => (&SUBMIT, submit as _),
         b"vkCreateComputePipelines" => (&CREATE_PIPELINES, create_pipelines as _),
         b"vkGetPhysicalDeviceProperties" => (&GET_PROPERTIES, get_properties as _),
@@ -42,8 +47,28 @@ pub fn intercept(name: &CStr, real: vk::PFN_vkVoidFunction) -> vk::PFN_vkVoidFun
 
 unsafe extern "system" fn dispatch(commands: vk::CommandBuffer, x: u32, y: u32, z: u32) {
     *LAUNCHES.lock().entry(commands.as_raw()).or_default() += 1;
+    RECORDED_LAUNCHES.fetch_add(1, SeqCst);
     // SAFETY: this was handed out for that function, and the caller follows Vulkan's rules.
     unsafe { transmute::<usize, vk::PFN_vkCmdDispatch>(DISPATCH.load(SeqCst))(commands, x, y, z) }
+}
+
+unsafe extern "system" fn begin(
+    commands: vk::CommandBuffer,
+    info: &vk::CommandBufferBeginInfo<'_>,
+) -> vk::Result {
+    LAUNCHES.lock().remove(&commands.as_raw());
+    // SAFETY: as in `dispatch`.
+    unsafe { transmute::<usize, vk::PFN_vkBeginCommandBuffer>(BEGIN.load(SeqCst))(commands, info) }
+}
+
+unsafe extern "system" fn execute(outer: vk::CommandBuffer, count: u32, inner: &vk::CommandBuffer) {
+    assert_eq!(count, 1, "the plugin executes one at a time");
+    let added = LAUNCHES.lock().get(&inner.as_raw()).copied().unwrap_or(0);
+    *LAUNCHES.lock().entry(outer.as_raw()).or_default() += added;
+    // SAFETY: as in `dispatch`.
+    unsafe {
+        transmute::<usize, vk::PFN_vkCmdExecuteCommands>(EXECUTE.load(SeqCst))(outer, 1, inner)
+    }
 }
 
 unsafe extern "system" fn submit(
@@ -117,6 +142,12 @@ unsafe extern "system" fn get_more_properties(
 #[unsafe(no_mangle)]
 extern "C" fn offload_vulkan_sim_most_launches() -> usize {
     MOST_LAUNCHES.swap(0, SeqCst)
+}
+
+/// The launches that have been written into command buffers since this was last asked.
+#[unsafe(no_mangle)]
+extern "C" fn offload_vulkan_sim_recorded_launches() -> usize {
+    RECORDED_LAUNCHES.swap(0, SeqCst)
 }
 
 /// The lanes that the last pipeline demanded, or 0.

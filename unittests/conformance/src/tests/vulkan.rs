@@ -3,11 +3,13 @@
 
 mod drivers;
 mod failures;
+mod graphs;
 
 use std::collections::BTreeMap;
 
 use drivers::*;
 use failures::each_call_fails_in_turn;
+use graphs::*;
 
 use crate::harness::rig;
 use crate::prelude::*;
@@ -30,6 +32,12 @@ pub const TESTS: &[Test] = tests![Device:
     devices_are_listed_only_where_needed: Alone,
     each_call_fails_in_turn: Alone,
     only_launches_known_to_be_brief_share_a_submission: Alone,
+    graphs_replay_every_kind_of_command: Alone,
+    replayed_graphs_print_and_assert: Alone,
+    replayed_graphs_overlap_and_are_updated: Alone,
+    replayed_graphs_follow_a_new_registration: Alone,
+    a_refused_launch_costs_a_graph_no_other_command,
+    graphs_keep_submissions_short: Alone,
     lanes_are_fixed_where_a_kernel_can_tell: Alone,
     hidden_gpus_are_not_listed: Alone,
     threads_leave_signals_to_the_program: Alone,

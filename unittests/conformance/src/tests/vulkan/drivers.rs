@@ -8,13 +8,21 @@ use crate::prelude::*;
 ///
 /// # Safety
 /// `F` is its type.
-unsafe fn stand_in<F: Copy>(name: &str) -> F {
+pub unsafe fn find_stand_in<F: Copy>(name: &str) -> Option<F> {
     // SAFETY: the plugin has loaded it already, and only the stand-in, which stays, has such names.
-    let found = unsafe {
+    unsafe {
         let loader = libloading::Library::new("libvulkan.so.1").ok();
         loader.and_then(|loader| Some(*loader.get(format!("offload_vulkan_sim_{name}")).ok()?))
-    };
-    found.unwrap_or_else(|| skip("only the stand-in loader can tell"))
+    }
+}
+
+/// The same for a trial that is skipped without it.
+///
+/// # Safety
+/// `F` is its type.
+pub unsafe fn stand_in<F: Copy>(name: &str) -> F {
+    // SAFETY: the caller's promise is the same.
+    unsafe { find_stand_in(name) }.unwrap_or_else(|| skip("only the stand-in loader can tell"))
 }
 
 pub fn only_launches_known_to_be_brief_share_a_submission(d: &Device) {

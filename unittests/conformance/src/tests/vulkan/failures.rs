@@ -57,13 +57,17 @@ fn tour(d: &Device, image: &[u8]) -> Status {
     ol!(olMemAlloc(device, HOST, size, &mut pinned))?;
     ol!(olMemAlloc(device, DEVICE, size, &mut hidden))?;
     ol!(olMemRegister(device, registered, size, 0, unused()))?;
-    let (mut first, mut second, mut event) = Default::default();
+    let (mut first, mut second, mut event, mut graph) = Default::default();
     ol!(olCreateQueue(device, &mut first))?;
     ol!(olCreateQueue(device, &mut second))?;
 
     Kernel { handle: kernel, device }.launch(first, shape(1, ROWS as u32), &[])?;
+    ol!(olBeginGraph(first))?;
     ol!(olMemcpy(first, hidden, device, table, device, size))?;
     ol!(olMemFill2D(first, hidden.wrapping_byte_add(1), 4, 1, source(&[1u8]), 1, ROWS))?;
+    ol!(olEndGraph(first, &mut graph))?;
+    // The second launch records its commands for good.
+    (0..2).try_for_each(|_| ol!(olLaunchGraph(first, graph)))?;
     ol!(olMemcpy(first, hidden, device, registered, host, 4))?;
     ol!(olCreateEventWithFlags(first, EventFlags::ENABLE_PROFILING, &mut event))?;
     ol!(olWaitEvents(second, &mut event, 1))?;
