@@ -214,11 +214,17 @@ impl Module for CudaModule {
     }
 
     fn kernel_names(&self) -> Result<Vec<CString>> {
-        Ok(own_names(self.contents()?.kernels.iter().map(|kernel| &kernel.name)))
+        Ok(own_names(
+            self.contents()?.kernels.iter().map(|kernel| &kernel.name),
+            image::is_internal_kernel,
+        ))
     }
 
     fn global_names(&self) -> Result<Vec<CString>> {
-        Ok(own_names(self.contents()?.globals.iter().map(|global| &global.name)))
+        Ok(own_names(
+            self.contents()?.globals.iter().map(|global| &global.name),
+            image::is_internal,
+        ))
     }
 
     fn constructor(&self) -> Result<Option<Box<dyn Kernel>>> {
@@ -260,8 +266,11 @@ fn load_error(failure: Failure, log: &[u8]) -> Error {
     Error::new(code, format!("cannot load the image: {failure}\n{log}").trim_end())
 }
 
-fn own_names<'a>(names: impl Iterator<Item = &'a String>) -> Vec<CString> {
-    names.filter(|name| !image::is_internal(name)).map(|name| c_string(name)).collect()
+fn own_names<'a>(
+    names: impl Iterator<Item = &'a String>,
+    is_internal: fn(&str) -> bool,
+) -> Vec<CString> {
+    names.filter(|name| !is_internal(name)).map(|name| c_string(name)).collect()
 }
 
 fn c_string(name: &str) -> CString {

@@ -86,6 +86,11 @@ pub fn inspect(image: &[u8]) -> Result<Option<Vec<Contents>>> {
     Ok(Some(all.into_iter().map(without_internals).collect()))
 }
 
+/// The same as [`is_internal`] for a kernel. SYCL's are named as their types' information would be.
+pub fn is_internal_kernel(name: &str) -> bool {
+    !name.starts_with("_ZTS") && is_internal(name)
+}
+
 /// Whether a compiler or `offload cc` made this symbol, and not the program's author.
 pub fn is_internal(name: &str) -> bool {
     const PREFIXES: &[&str] = &[
@@ -206,7 +211,7 @@ fn without_internals(mut contents: Contents) -> Contents {
         let parameters = kernel.parameters.as_deref_mut().unwrap_or_default();
         place_as_in_a_struct(&kernel.name, parameters, &contents.globals);
     }
-    contents.kernels.retain(|kernel| !is_internal(&kernel.name));
+    contents.kernels.retain(|kernel| !is_internal_kernel(&kernel.name));
     contents.globals.retain(|global| !is_internal(&global.name));
     contents.kernels.sort_by(|a, b| a.name.cmp(&b.name));
     contents.globals.sort_by(|a, b| a.name.cmp(&b.name));

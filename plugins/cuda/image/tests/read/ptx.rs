@@ -138,6 +138,12 @@ fn only_inspect_hides_the_assert_sink_and_internal_symbols() {
 }
 
 #[test]
+fn a_kernel_may_have_the_name_of_type_information() {
+    let shown = inspect(".global .b8 _ZTS1A[3]; .weak .entry _ZTS1B() { ret; }");
+    assert_eq!((shown.globals.len(), &*shown.kernels[0].name), (0, "_ZTS1B"));
+}
+
+#[test]
 fn required_group_sizes_are_read_as_ptxas_reads_them() {
     for name in ["fixed_size.ptx", "fixed_size.cubin"] {
         let kernels = image::inspect(&fixture(name)).unwrap().unwrap().remove(0).kernels;
