@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
-use offload_plugin_sdk::{Address, Result, ensure};
+use offload_plugin_sdk::{Address, Errc, Result, ensure};
 use parking_lot::Mutex;
 
 use crate::adapter::Hardware;
@@ -148,6 +148,11 @@ impl Context {
         outcome.or_else(|failure| match failure.status {
             Status::DEINITIALIZED if self.was_idle_at_exit.load(Ordering::Acquire) => {
                 Ok(finished())
+            }
+            // What the kernel said before its fault, such as an assert's message, shows only in a sync.
+            status if status.code() == Errc::DEVICE_LOST => {
+                let _ = self.enter().and_then(|current| self.flush_output(&current));
+                Err(failure)
             }
             _ => Err(failure),
         })
