@@ -9,7 +9,9 @@ use offload_plugin_sdk::{Address, Error, Global, Kernel, Module, Result};
 use crate::hardware::Hardware;
 use crate::hsa::sys::*;
 use crate::hsa::{self, Buffer, Executable};
-use crate::image::{CodeObject, KernelKind, KernelMetadata, MANAGED_SUFFIX, SERVICES_SYMBOL};
+use crate::image::{
+    CodeObject, HiddenGlobals, KernelKind, KernelMetadata, MANAGED_SUFFIX, SERVICES_SYMBOL,
+};
 use crate::kernel::AmdKernel;
 
 pub struct AmdModule {
@@ -17,6 +19,7 @@ pub struct AmdModule {
     executable: Executable,
     kernels: HashMap<String, KernelMetadata>,
     global_sizes: HashMap<String, u64>,
+    hidden: HiddenGlobals,
     /// The memory of HIP's managed variables.
     managed: HashMap<String, Buffer>,
     own_symbols: Contents,
@@ -43,6 +46,7 @@ impl AmdModule {
                 .into_iter()
                 .map(|global| (global.name, global.size))
                 .collect(),
+            hidden: code.hidden,
             print_ring,
         };
         for name in code.managed {
@@ -72,6 +76,15 @@ impl AmdModule {
     fn address_of(&self, symbol: &str) -> Result<Address> {
         let address = HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_ADDRESS;
         Ok(self.executable.symbol_info(&c_string(symbol), address)? as Address)
+    }
+
+    fn hidden_global(&self, name: &CStr) -> Result<Option<Global>> {
+        let found = self.hidden.find(name.to_bytes());
+        let Some((anchor, distance, size)) = found else { return Ok(None) };
+        let descriptor = HSA_EXECUTABLE_SYMBOL_INFO_KERNEL_OBJECT;
+        let origin = self.executable.symbol_info(&c_string(anchor), descriptor)?;
+        let address = origin.wrapping_add_signed(distance) as Address;
+        Ok(Some(Global { address, size: size as usize }))
     }
 
     pub fn find(&self, name: &str) -> Result<Option<AmdKernel>> {
@@ -108,7 +121,7 @@ impl Module for AmdModule {
 
     fn global(&self, name: &CStr) -> Result<Option<Global>> {
         let found = name.to_str().ok().and_then(|name| self.global_sizes.get_key_value(name));
-        let Some((name, &size)) = found else { return Ok(None) };
+        let Some((name, &size)) = found else { return self.hidden_global(name) };
         let address = match self.managed.get(name) {
             Some(variable) => variable.address(),
             None => self.address_of(name)?,

@@ -2,6 +2,7 @@
 //!
 //! ROCr believes what an image says about its own extent, so one that is cut short is caught here.
 
+mod hidden;
 mod metadata;
 mod processor;
 mod target;
@@ -16,6 +17,7 @@ use offload_plugin_sdk::image::{
 };
 use offload_plugin_sdk::{Error, Result, bail, ensure, error};
 
+pub use hidden::HiddenGlobals;
 pub use metadata::{
     Argument, KernelKind, KernelMetadata, MAX_ARGUMENT_ALIGNMENT, MAX_ARGUMENT_BYTES, Metadata,
 };
@@ -51,6 +53,7 @@ pub struct CodeObject<'a> {
     /// The names of those that are HIP's `__managed__`. The symbol of such a name is a null pointer,
     /// which a runtime has to aim at the variable. The one with [`MANAGED_SUFFIX`] holds its first value.
     pub managed: Vec<String>,
+    pub hidden: HiddenGlobals,
 }
 
 /// The program's own kernels and globals, sorted by name. `None` means that the image is no code
@@ -139,7 +142,8 @@ impl<'a> CodeObject<'a> {
             }
         }
         let managed = join_managed(&mut globals);
-        Ok(Self { bytes, version, target, kernels, globals, managed })
+        let hidden = HiddenGlobals::read(&sections, bytes, &kernels, read)?;
+        Ok(Self { bytes, version, target, kernels, globals, managed, hidden })
     }
 
     fn target_name(&self) -> String {
