@@ -13,6 +13,7 @@ root := $(DESTDIR)$(PREFIX)
 version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 cargo_flags := --locked --profile $(PROFILE) --target-dir "$(CARGO_TARGET_DIR)"
 packages := offload-capi offload-cli offload-hip offload-tablegen offload-omptarget19 offload-omptarget22
+packages += offload-ur-cuda offload-ur-hip
 # The crate that Rust plugins depend on, what it needs, and the examples.
 sdk := Cargo.toml LICENSE plugins/sdk plugins/examples offload-api/abi tablegen
 
@@ -44,6 +45,8 @@ install: build
 	done
 	install "$(built)/libomptarget19.so" "$(root)/lib/offload/compat/libomptarget.so.19.1"
 	install "$(built)/libomptarget22.so" "$(root)/lib/offload/compat/libomptarget.so.22.1"
+	install "$(built)/libur_adapter_cuda.so" "$(root)/lib/offload/compat/libur_adapter_cuda.so.0"
+	install "$(built)/libur_adapter_hip.so" "$(root)/lib/offload/compat/libur_adapter_hip.so.0"
 	install "$(built)/liboffload_hip.so" "$(root)/lib/liboffload_hip.so.1"
 	ln -sf liboffload_hip.so.1 "$(root)/lib/liboffload_hip.so"
 	install -d "$(root)/include/offload/hip"

@@ -1,8 +1,13 @@
 //! LLVM's libraries leave a device's CUDA context current, and their clients rely on that. The
-//! drop-ins do the same with this crate; liboffload itself does not.
+//! drop-ins do the same with this crate; liboffload itself does not. SYCL also trades streams and
+//! events with other libraries.
+
+mod streams;
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::OnceLock;
+
+pub use streams::{Event, Failure, Stream};
 
 struct Driver {
     get_current: unsafe extern "C" fn(*mut usize) -> c_int,
@@ -13,14 +18,20 @@ struct Driver {
 /// may be held around it.
 fn driver() -> Option<&'static Driver> {
     static DRIVER: OnceLock<Driver> = OnceLock::new();
-    // SAFETY: the driver's initialisers are as trusted as the driver, and the types are cuda.h's.
+    // SAFETY: the types are cuda.h's.
     let load = || unsafe {
-        let library = libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW).as_mut()?;
+        let library = open()?;
         let get_current = function(library, c"cuCtxGetCurrent")?;
         let set_current = function(library, c"cuCtxSetCurrent")?;
         Some(DRIVER.get_or_init(|| Driver { get_current, set_current }))
     };
     DRIVER.get().or_else(load)
+}
+
+fn open() -> Option<*mut c_void> {
+    // SAFETY: the driver's initialisers are as trusted as the driver.
+    let library = unsafe { libc::dlopen(c"libcuda.so.1".as_ptr(), libc::RTLD_NOW) };
+    (!library.is_null()).then_some(library)
 }
 
 /// # Safety

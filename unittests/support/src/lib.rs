@@ -3,10 +3,10 @@
 //! `OFFLOAD_TEST_REQUIRE` is a comma-separated list of the needs that must be met: a trial that
 //! lacks one of them fails instead of skipping. `all` names every need but those listed with a `-`.
 
-use std::env;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
+use std::{env, fs};
 
 pub use libtest_mimic::Trial;
 use libtest_mimic::{Arguments, Completion, Failed};
@@ -81,6 +81,25 @@ pub fn clang_23() -> Outcome<PathBuf> {
     const VARIABLE: &str = "OFFLOAD_TEST_CLANG_23";
     let folder = env::var_os(VARIABLE).map(PathBuf::from).filter(|folder| folder.is_dir());
     folder.ok_or_else(|| missing("clang-23", format!("{VARIABLE} does not name clang 23's folder")))
+}
+
+/// Makes a folder for `--cuda-path`. clang wants a whole toolkit's folders, though it uses only the
+/// assembler, linker and libdevice, and the version in cuda.h.
+pub fn cuda_toolkit(folder: &Path) -> Outcome<PathBuf> {
+    let ptxas = fs::canonicalize(tool("ptxas")?)?;
+    let root = ptxas.ancestors().nth(2).expect("ptxas is in a toolkit's bin folder");
+    for part in ["include", "lib64"] {
+        fs::create_dir_all(folder.join(part))?;
+    }
+    let header = folder.join("include/cuda.h");
+    // Another trial's compiler may be reading it.
+    if !header.exists() {
+        fs::write(header, "#define CUDA_VERSION 12060\n")?;
+    }
+    for part in ["bin", "nvvm"].into_iter().filter(|part| !folder.join(part).exists()) {
+        std::os::unix::fs::symlink(root.join(part), folder.join(part))?;
+    }
+    Ok(folder.into())
 }
 
 /// The standard output of a command that has to succeed.

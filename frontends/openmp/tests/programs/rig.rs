@@ -8,7 +8,7 @@ use std::sync::{LazyLock, Mutex, PoisonError};
 use std::{env, fs};
 
 use amdgpu_sim::Simulator;
-use offload_test_support::{Outcome, llvm_offload, missing, output_of, tool};
+use offload_test_support::{Outcome, cuda_toolkit, llvm_offload, missing, output_of, tool};
 
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/programs");
 /// The `llvm-19` folder of Debian's libomp-19-dev, which cannot be installed beside LLVM 22's.
@@ -32,8 +32,7 @@ static WORK: LazyLock<PathBuf> = LazyLock::new(|| {
     if work.exists() {
         fs::remove_dir_all(&work).unwrap();
     }
-    for folder in ["lib/offload/compat", "x86_64", "nvptx", "amdgcn", "cuda/include", "cuda/lib64"]
-    {
+    for folder in ["lib/offload/compat", "x86_64", "nvptx", "amdgcn"] {
         fs::create_dir_all(work.join(folder)).unwrap();
     }
     for (built, installed) in [
@@ -115,17 +114,7 @@ impl Rig {
         }
         // Linking before code generation leaves one PTX file, which the simulator needs.
         clang.args(["--offload-arch=sm_90", "-foffload-lto", "-Wno-unknown-cuda-version"]);
-        clang.arg(format!("--cuda-path={}", cuda_toolkit()?.display()));
+        clang.arg(format!("--cuda-path={}", cuda_toolkit(&WORK.join("cuda"))?.display()));
         Ok(clang)
     }
-}
-
-/// clang wants a whole toolkit's folders, though it uses only the assembler, linker and libdevice.
-fn cuda_toolkit() -> Outcome<PathBuf> {
-    let (ptxas, toolkit) = (fs::canonicalize(tool("ptxas")?)?, WORK.join("cuda"));
-    let root = ptxas.ancestors().nth(2).expect("ptxas is in a toolkit's bin folder");
-    for folder in ["bin", "nvvm"].into_iter().filter(|folder| !toolkit.join(folder).exists()) {
-        symlink(root.join(folder), toolkit.join(folder))?;
-    }
-    Ok(toolkit)
 }
