@@ -12,7 +12,8 @@ built := $(CARGO_TARGET_DIR)/$(if $(filter dev,$(PROFILE)),debug,$(PROFILE))
 root := $(DESTDIR)$(PREFIX)
 version := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 cargo_flags := --locked --profile $(PROFILE) --target-dir "$(CARGO_TARGET_DIR)"
-packages := offload-capi offload-cli offload-hip offload-tablegen offload-omptarget19 offload-omptarget22
+packages := offload-capi offload-cli offload-hip offload-tablegen
+packages += offload-omptarget19 offload-omptarget22 offload-omptarget23
 packages += offload-ur-cuda offload-ur-hip
 # The crate that Rust plugins depend on, what it needs, and the examples.
 sdk := Cargo.toml LICENSE plugins/sdk plugins/examples offload-api/abi tablegen
@@ -43,8 +44,9 @@ install: build
 	  install -D "$$source/library" "$(root)/lib/offload/compat/$${source##*/}"; \
 	  install -D -m 644 -t "$(root)/include/offload/compat/$${source##*/}" "$$source/OffloadAPI.h"; \
 	done
-	install "$(built)/libomptarget19.so" "$(root)/lib/offload/compat/libomptarget.so.19.1"
-	install "$(built)/libomptarget22.so" "$(root)/lib/offload/compat/libomptarget.so.22.1"
+	set -e; for release in 19 22 23; do \
+	  install "$(built)/libomptarget$$release.so" "$(root)/lib/offload/compat/libomptarget.so.$$release.1"; \
+	done
 	install "$(built)/libur_adapter_cuda.so" "$(root)/lib/offload/compat/libur_adapter_cuda.so.0"
 	install "$(built)/libur_adapter_hip.so" "$(root)/lib/offload/compat/libur_adapter_hip.so.0"
 	install "$(built)/liboffload_hip.so" "$(root)/lib/liboffload_hip.so.1"

@@ -1,3 +1,3 @@
-//! libomptarget.so.19.1. LLVM's releases differ only in how a program lists its entries.
+//! libomptarget.so.19.1
 
-offload_openmp::registration!(offload_openmp::Entry19);
+offload_openmp::release!(19, offload_openmp::Entry19);

@@ -1,3 +1,3 @@
-//! libomptarget.so.22.1. LLVM's releases differ only in how a program lists its entries.
+//! libomptarget.so.22.1
 
-offload_openmp::registration!(offload_openmp::Entry22);
+offload_openmp::release!(22, offload_openmp::Entry22, offload_openmp::kernel_language::Packed);

@@ -1,6 +1,9 @@
-//! Failures. A construct cannot report one to its program, so it ends the process.
+//! Failures and warnings. A construct cannot report a failure to its program, so it ends the process.
 
+use std::collections::BTreeSet;
 use std::fmt;
+
+use parking_lot::Mutex;
 
 #[derive(Debug)]
 pub struct Error(pub String);
@@ -45,5 +48,15 @@ impl Error {
         unsafe { libc::fflush(std::ptr::null_mut()) };
         self.report();
         std::process::abort()
+    }
+}
+
+/// Prints a warning, unless one about this subject has been printed.
+#[cold]
+pub fn warn_once(subject: &str, text: impl FnOnce() -> String) {
+    static SUBJECTS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let is_new = SUBJECTS.lock().insert(subject.into());
+    if is_new {
+        eprintln!("offload: warning: {}", text());
     }
 }

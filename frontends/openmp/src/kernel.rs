@@ -1,14 +1,13 @@
 //! A target region's kernel, and how many teams and threads it gets.
 
-use std::env;
 use std::ffi::{CStr, CString};
-use std::sync::LazyLock;
 
 use crate::abi::{KernelArguments, KernelEnvironment};
 use crate::device::Device;
 use crate::error::{Result, ensure};
 use crate::ol::{self, KernelLaunchSizeArgs, SymbolInfo, shape};
 use crate::program::Program;
+use crate::settings::settings;
 
 const DEFAULT_THREADS: u32 = 256;
 /// Threads per compute unit, for a device that cannot tell how many fit.
@@ -20,19 +19,12 @@ fn positive(value: i32) -> Option<u32> {
     u32::try_from(value).ok().filter(|&value| value > 0)
 }
 
-/// libomp has warned already if it is malformed.
-fn setting(variable: &str) -> Option<u32> {
-    positive(env::var(variable).ok()?.trim().parse().ok()?)
-}
-
-static NUM_TEAMS: LazyLock<Option<u32>> = LazyLock::new(|| setting("OMP_NUM_TEAMS"));
-static THREAD_LIMIT: LazyLock<Option<u32>> = LazyLock::new(|| setting("OMP_TEAMS_THREAD_LIMIT"));
-
 #[derive(Clone, Copy)]
 pub struct Kernel {
     pub library: usize,
     pub handle: ol::Kernel,
-    environment: KernelEnvironment,
+    pub environment: KernelEnvironment,
+    pub max_dynamic_shared: u32,
     max_threads: u32,
     /// How many threads of it the device runs at once.
     resident_threads: u32,
@@ -52,20 +44,20 @@ impl Kernel {
             "the kernel {name:?} has the unknown execution mode {}",
             environment.mode
         );
-        let max_threads = handle
-            .info::<u32>(SymbolInfo::KERNEL_MAX_THREADS)?
-            .min(positive(environment.max_threads).unwrap_or(u32::MAX));
+        let max_threads = handle.info::<u32>(SymbolInfo::KERNEL_MAX_THREADS)?;
+        let max_threads = max_threads.min(positive(environment.max_threads).unwrap_or(u32::MAX));
         let threads = DEFAULT_THREADS.min(max_threads);
         let resident_threads = handle
             .resident_groups(device.handle, &shape([1; 3], [threads, 1, 1], 0))
             .map_or(device.compute_units * ASSUMED_RESIDENT_THREADS, |teams| teams * threads);
-        Ok(Self { library: program.library.id, handle, environment, max_threads, resident_threads })
-    }
-
-    /// The bytes in which teams combine their results, or zero.
-    pub fn reduction_bytes(&self) -> usize {
-        let KernelEnvironment { reduction_size, reduction_slots, .. } = self.environment;
-        reduction_size.max(0) as usize * reduction_slots.max(0) as usize
+        Ok(Self {
+            library: program.library.id,
+            handle,
+            environment,
+            max_dynamic_shared: handle.info(SymbolInfo::KERNEL_MAX_DYNAMIC_BLOCK_MEM_SIZE)?,
+            max_threads,
+            resident_threads,
+        })
     }
 
     #[inline]
@@ -79,30 +71,36 @@ impl Kernel {
             // The region forks its own teams.
             return shape([1; 3], [1; 3], 0);
         }
-        if self.environment.mode == KernelEnvironment::BARE {
+        let shared = asked.dynamic_shared.max(settings().shared_bytes) as usize;
+        if self.environment.mode == KernelEnvironment::BARE
+            || asked.flags & KernelArguments::STRICT != 0
+        {
             let [teams, threads] =
                 [asked.teams, asked.threads].map(|axes| axes.map(|n| positive(n).unwrap_or(1)));
-            return shape(teams, threads, asked.dynamic_shared as usize);
+            return shape(teams, threads, shared);
         }
         let threads = self.threads(device, has_teams, asked);
         let teams = if has_teams { self.teams(threads, asked) } else { 1 };
-        shape([teams, 1, 1], [threads, 1, 1], asked.dynamic_shared as usize)
+        shape([teams, 1, 1], [threads, 1, 1], shared)
     }
 
     fn threads(&self, device: &Device, has_teams: bool, asked: &KernelArguments) -> u32 {
         let KernelEnvironment { mode, min_threads, .. } = self.environment;
+        let min_threads = positive(min_threads).unwrap_or(1);
         let main_warp = if mode == KernelEnvironment::GENERIC { device.lanes } else { 0 };
-        let threads = match positive(asked.threads[0]).or(*THREAD_LIMIT) {
+        let threads = match positive(asked.threads[0]).or(settings().thread_limit) {
             Some(limit) => limit.saturating_add(main_warp),
             // A short loop is spread over all compute units.
             None if mode == KernelEnvironment::SPMD && has_teams && asked.trip_count > 0 => {
                 let teams = positive(asked.teams[0]).unwrap_or(device.compute_units);
                 let share = asked.trip_count.div_ceil(teams.into()).min(DEFAULT_THREADS.into());
-                (share as u32)
-                    .next_multiple_of(device.lanes)
-                    .max(positive(min_threads).unwrap_or(1))
+                let threads = match settings().min_threads_of_short_loops {
+                    Some(least) if share <= least.into() => least.min(DEFAULT_THREADS),
+                    _ => (share as u32).next_multiple_of(device.lanes),
+                };
+                threads.max(min_threads)
             }
-            None => DEFAULT_THREADS.max(positive(min_threads).unwrap_or(1)),
+            None => DEFAULT_THREADS.max(min_threads),
         };
         threads.min(self.max_threads)
     }
@@ -118,8 +116,10 @@ impl Kernel {
             return teams;
         }
         let resident = (self.resident_threads / threads).max(1);
-        let limit = NUM_TEAMS.unwrap_or(match self.reduction_bytes() {
-            0 if asked.trip_count > 0 => WAVES * resident,
+        let limit = settings().max_teams.unwrap_or(match self.environment.reduction_size {
+            _ if asked.trip_count == 0 => resident,
+            _ if !settings().reuses_teams => u32::MAX,
+            0 => WAVES * resident,
             _ => resident,
         });
         match self.environment.mode {

@@ -1,8 +1,10 @@
 //! What is needed of LLVM's host runtime, which owns the control variables and the tasks.
 
-use std::ffi::c_void;
+use std::ffi::{CStr, c_void};
+use std::mem::MaybeUninit;
 use std::ptr::null;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
 use libloading::os::unix::{Library, RTLD_LAZY};
 
@@ -38,14 +40,17 @@ type Ident = *const c_void;
 #[repr(C)]
 struct Task {
     shareds: *mut Work,
-    owned_by_libomp: [usize; 4],
+    routine_and_part: [usize; 2],
+    /// Of its private C++ objects. It is uninitialised unless a flag has libomp call it.
+    destructors: MaybeUninit<Routine>,
+    priority: usize,
 }
 
 macro_rules! functions {
     ($($name:ident($($parameter:ty),*) $(-> $result:ty)?;)*) => {
         struct Functions {
             $($name: unsafe extern "C" fn($($parameter),*) $(-> $result)?,)*
-            _keeps_them_loaded: Library,
+            library: Library,
         }
 
         fn open() -> Result<Functions, libloading::Error> {
@@ -53,7 +58,7 @@ macro_rules! functions {
             // SAFETY: the types are kmp.h's.
             unsafe {
                 $(let $name = *library.get(stringify!($name))?;)*
-                Ok(Functions { $($name,)* _keeps_them_loaded: library })
+                Ok(Functions { $($name,)* library })
             }
         }
     };
@@ -61,8 +66,15 @@ macro_rules! functions {
 
 functions! {
     omp_get_default_device() -> i32;
+    omp_in_final() -> i32;
+    __kmpc_global_num_threads(Ident) -> i32;
+    __kmpc_omp_has_task_team(i32) -> bool;
+    __kmpc_omp_get_target_async_handle_ptr(i32) -> *mut *mut c_void;
     __kmpc_get_target_offload() -> i32;
     __kmpc_global_thread_num(Ident) -> i32;
+    __kmpc_omp_task_alloc(Ident, i32, i32, usize, usize, Routine) -> *mut Task;
+    __kmpc_omp_task_begin_if0(Ident, i32, *mut Task);
+    __kmpc_omp_task_complete_if0(Ident, i32, *mut Task);
     __kmpc_omp_target_task_alloc(Ident, i32, i32, usize, usize, Routine, i64) -> *mut Task;
     __kmpc_omp_task_with_deps(Ident, i32, *mut Task, i32, *mut Dependence, i32, Ident) -> i32;
     __kmpc_omp_wait_deps(Ident, i32, i32, *mut Dependence, i32, Ident);
@@ -83,14 +95,109 @@ pub enum Policy {
     Mandatory,
 }
 
+/// The first call starts libomp. That starts a tool, which asks for the devices and so calls this.
 pub fn policy() -> Policy {
-    // SAFETY: it has no parameters.
-    static POLICY: LazyLock<i32> =
-        LazyLock::new(|| unsafe { (LIBOMP.__kmpc_get_target_offload)() });
-    match *POLICY {
+    const NOT_ASKED: i32 = -1;
+    static POLICY: AtomicI32 = AtomicI32::new(NOT_ASKED);
+    if POLICY.load(Ordering::Relaxed) == NOT_ASKED {
+        // SAFETY: it has no parameters.
+        POLICY.store(unsafe { (LIBOMP.__kmpc_get_target_offload)() }, Ordering::Relaxed);
+    }
+    match POLICY.load(Ordering::Relaxed) {
         0 => Policy::Disabled,
         2 => Policy::Mandatory,
         _ => Policy::Default,
+    }
+}
+
+/// A function that some builds of libomp lack.
+///
+/// # Safety
+/// `F` is the type of a pointer to it.
+pub unsafe fn optional<F: Copy>(name: &CStr) -> Option<F> {
+    // SAFETY: the caller's promise is the same.
+    unsafe { LIBOMP.library.get::<F>(name) }.ok().map(|function| *function)
+}
+
+/// Whether libomp will call `__tgt_target_nowait_query` for a task that is not finished.
+static POLLS_TASKS: OnceLock<bool> = OnceLock::new();
+
+/// libomp looks for that function once, when it starts. So it misses this library if that comes
+/// later, with `dlopen`. Call this from the first constructor, when such a library is not yet
+/// in the global scope.
+pub fn note_whether_it_polls() {
+    if POLLS_TASKS.get().is_none() {
+        // SAFETY: the symbol is not used, and the count of threads needs no location.
+        let (is_global, has_started) = unsafe {
+            let query = Library::this().get::<*const ()>(c"__tgt_target_nowait_query");
+            (query.is_ok(), (LIBOMP.__kmpc_global_num_threads)(null()) > 0)
+        };
+        POLLS_TASKS.get_or_init(|| is_global || !has_started);
+    }
+}
+
+/// Where a task keeps its unfinished work. libomp passes the place to `__tgt_target_nowait_query`
+/// until it is null again, and only then lets the task's successors run.
+pub type Place = *mut *mut c_void;
+
+/// That of the current task, if it may return before its work is done.
+pub fn place_for_unfinished_work() -> Option<Place> {
+    type Question = unsafe extern "C" fn() -> i32;
+    // SAFETY: the type is omp.h's.
+    static IS_EXPLICIT: LazyLock<Option<Question>> =
+        LazyLock::new(|| unsafe { optional(c"omp_in_explicit_task") });
+    // SAFETY: the thread's number is libomp's, and the place is in its current task.
+    unsafe {
+        let thread = (LIBOMP.__kmpc_global_thread_num)(null());
+        let can_be_resumed = POLLS_TASKS.get() == Some(&true)
+            && (LIBOMP.__kmpc_omp_has_task_team)(thread)
+            && (*IS_EXPLICIT)?() != 0
+            && (LIBOMP.omp_in_final)() == 0;
+        let place = can_be_resumed.then(|| (LIBOMP.__kmpc_omp_get_target_async_handle_ptr)(thread));
+        place.filter(|place| place.as_ref().is_some_and(|work| work.is_null()))
+    }
+}
+
+extern "C" fn do_nothing(_thread: i32, _task: *mut Task) -> i32 {
+    0
+}
+
+/// From a task's place to the task. It depends on libomp's build, so an empty task measures it.
+static PLACE_TO_TASK: LazyLock<isize> = LazyLock::new(|| {
+    const TIED: i32 = 1;
+    // SAFETY: these are the calls that a compiler makes for `task if(0)`.
+    unsafe {
+        let thread = (LIBOMP.__kmpc_global_thread_num)(null());
+        let task =
+            (LIBOMP.__kmpc_omp_task_alloc)(null(), thread, TIED, size_of::<Task>(), 0, do_nothing);
+        (LIBOMP.__kmpc_omp_task_begin_if0)(null(), thread, task);
+        let place = (LIBOMP.__kmpc_omp_get_target_async_handle_ptr)(thread);
+        let distance = task.byte_offset_from(place);
+        (LIBOMP.__kmpc_omp_task_complete_if0)(null(), thread, task);
+        distance
+    }
+});
+
+/// libomp would destroy an unfinished task's `firstprivate` objects after every query. This keeps
+/// their destructors from it until it is dropped.
+pub struct WithheldDestructors(*mut Task, MaybeUninit<Routine>);
+
+impl WithheldDestructors {
+    /// # Safety
+    /// The place is the current task's, and the result is dropped while that task runs or is queried.
+    pub unsafe fn of(place: Place) -> Self {
+        // SAFETY: the two lie in one allocation, which only the task's thread uses.
+        unsafe {
+            let task = place.byte_offset(*PLACE_TO_TASK).cast::<Task>();
+            Self(task, (&raw mut (*task).destructors).replace(MaybeUninit::new(do_nothing)))
+        }
+    }
+}
+
+impl Drop for WithheldDestructors {
+    fn drop(&mut self) {
+        // SAFETY: its maker has promised that the task is still there.
+        unsafe { (*self.0).destructors = self.1 };
     }
 }
 

@@ -3,15 +3,18 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use crate::Address;
 use crate::abi::DeviceEnvironment;
 use crate::device::Device;
 use crate::error::{Result, ensure};
+use crate::observe::{info, tool};
 use crate::ol::{self, AllocType, Allocation, PlatformBackend};
-use crate::registry::{self, Library, Symbol};
+use crate::registry::{Library, Symbol};
+use crate::settings::settings;
+use crate::{Address, devices, image};
 
-/// The heap of clang 19's device runtime on GPUs whose driver has no `malloc`.
-const HEAP_BYTES: usize = 64 << 20;
+/// The heap of clang 19's device runtime on GPUs whose driver has no `malloc`. It is as large
+/// as LLVM's, since freed memory is never used again.
+const HEAP_BYTES: usize = 512 << 20;
 /// No GPU keeps more warps on a compute unit.
 const MAX_WARPS_PER_UNIT: u64 = 64;
 
@@ -26,10 +29,15 @@ impl Program {
     /// `None` if the library has no image for the device.
     pub fn load(device: &Device, library: Arc<Library>) -> Result<Option<Self>> {
         // Another thread may close the library while this one loads.
-        let Some(image) = library.with_image(device.handle, <[u8]>::to_vec)? else {
+        let copy = |image: &[u8]| (image.as_ptr().addr(), image.to_vec());
+        let Some((address, mut image)) = library.with_image(device.handle, copy)? else {
             return Ok(None);
         };
+        if device.is_cpu {
+            image::bind_device_routines(&mut image, device.number);
+        }
         let handle = device.handle.load(&image)?;
+        tool::loaded(device.number, library.id, address, image.len());
         let mut program = Self { library, handle, allocations: Vec::new() };
         program.map_variables(device)?;
         let functions = program.map_indirect_functions(device)?;
@@ -50,8 +58,7 @@ impl Program {
                 variable.size,
                 global.len()
             );
-            if registry::shares_memory() && variable.name.to_bytes().ends_with(b"_decl_tgt_ref_ptr")
-            {
+            if device.shares_memory() && variable.name.to_bytes().ends_with(b"_decl_tgt_ref_ptr") {
                 // SAFETY: the compiler gives this name to a pointer to the host's variable.
                 let pointer = unsafe { &*(variable.host as *const Address) };
                 device.handle.immediate().write(global.start, pointer)?;
@@ -64,9 +71,11 @@ impl Program {
     /// Returns the pairs of a host and a device address that device code looks up to make a call.
     fn map_indirect_functions(&self, device: &Device) -> Result<Vec<[Address; 2]>> {
         let device_address = |symbol: &Symbol| -> Result<Option<Address>> {
-            let holder = self.handle.global(&symbol.name)?;
+            let Some(holder) = self.handle.global(&symbol.name)? else { return Ok(None) };
+            let name = symbol.name.to_str().ok();
+            info::copy(device.number, false, symbol.host, holder.start, holder.len(), name);
             // SAFETY: any bytes are an address.
-            Ok(holder.map(|it| unsafe { device.handle.immediate().read(it.start) }).transpose()?)
+            Ok(Some(unsafe { device.handle.immediate().read(holder.start) }?))
         };
         let mut pairs = Vec::new();
         for function in &self.library.indirect_functions {
@@ -87,10 +96,10 @@ impl Program {
     fn describe_device(&mut self, device: &Device, functions: &[[Address; 2]]) -> Result {
         let is_nvidia = device.backend == PlatformBackend::CUDA;
         let mut environment = DeviceEnvironment {
-            debug_flags: 0,
-            device_count: registry::devices().count() as u32,
+            debug_flags: settings().device_debug,
+            device_count: devices::all().count() as u32,
             device_number: device.number as u32,
-            dynamic_shared: 0,
+            dynamic_shared: settings().shared_bytes,
             clock_hertz: device.handle.info(ol::DeviceInfo::TIMER_FREQUENCY)?,
             indirect_functions: 0,
             indirect_function_count: functions.len() as u64,
@@ -105,7 +114,9 @@ impl Program {
             return Ok(());
         }
         self.set(device, c"__omp_rtl_device_memory_pool", |program| {
-            Ok([program.allocate(device, HEAP_BYTES)?, HEAP_BYTES])
+            let size = settings().heap_bytes.unwrap_or(HEAP_BYTES);
+            let heap = program.allocate(device, size.max(1));
+            Ok([heap.map_err(|error| error.within("no heap of LIBOMPTARGET_HEAP_SIZE"))?, size])
         })
     }
 

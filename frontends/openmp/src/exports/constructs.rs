@@ -1,68 +1,68 @@
 //! What the compiler calls for a construct.
 //!
-//! With `nowait` or `depend` it wraps the call in a task of libomp's, so each can be synchronous.
+//! With `nowait` or `depend` it wraps the call in a task of libomp's. So the `nowait` forms' further
+//! parameters, for dependences, are never used.
 
-use std::ptr::null;
+use std::ffi::c_void;
 
-use crate::abi::{Item, ItemArrays, KernelArguments, Location, MapType, Mapper, SourceText};
-use crate::device::Device;
-use crate::error::{Result, ensure};
-use crate::mapping::{self, Items};
-use crate::{Address, exports, region, registry};
+use crate::abi::{
+    Convention, Item, ItemArrays, KernelArguments, Location, MapType, Mapper, SourceText,
+};
+use crate::error::Result;
+use crate::job::{self, Construct, Job};
+use crate::observe::Kind;
+use crate::{Address, devices, exports};
 
-/// Runs `work` unless the construct falls back to the host, and says whether it did.
+/// What is passed for the teams of a region that has no `teams` construct.
+pub(super) const NO_TEAMS: i32 = -1;
+
+/// Runs a job unless the construct falls back to the host, and says whether it did.
 #[inline]
-fn on_device(
-    location: Option<&Location>,
-    number: i64,
-    work: impl FnOnce(&Device) -> Result,
-) -> bool {
-    let outcome =
-        registry::device_for_construct(number).and_then(|device| device.map(work).transpose());
-    match outcome {
-        Ok(done) => done.is_some(),
-        Err(error) => match location.and_then(Location::describe) {
-            Some(place) => error.within(place).abort(),
-            None => error.within("at a construct that was compiled without -g").abort(),
-        },
-    }
-}
-
-#[derive(Clone, Copy)]
-enum Data {
-    Begin,
-    End,
-    Update,
+fn on_device(construct: Construct, number: i64, start: impl FnOnce(&mut Job) -> Result) -> bool {
+    let run = || {
+        let Some(device) = devices::for_construct(number)? else { return Ok(false) };
+        let mut job = Job::new(device, construct)?;
+        start(&mut job)?;
+        job.finish().map(|()| true)
+    };
+    run().unwrap_or_else(|error| construct.fail(error))
 }
 
 /// # Safety
-/// The items are the compiler's.
-unsafe fn data(construct: Data, device: &Device, mut items: Items) -> Result {
-    // SAFETY: the caller vouches for the items, and all copies are complete before this returns.
-    device.with_queue(|queue| unsafe {
-        items.read();
-        let table = &mut *device.table.lock();
-        table.order_after_uploads(queue)?;
-        match construct {
-            Data::Begin => mapping::enter(table, queue, items.mapped())?,
-            Data::End => return mapping::exit(table, queue, items.mapped()),
-            Data::Update => mapping::update(table, queue, &items)?,
-        }
-        for (index, item) in items.listed().iter().enumerate() {
-            if item.kind.has(MapType::RETURN_BASE) {
-                items.return_base(index, table.device_base(item));
-            }
-        }
-        table.complete_uploads(queue)
-    })
+/// The arrays and their count are the compiler's.
+pub(super) unsafe fn data(construct: Construct, number: i64, count: u32, arrays: ItemArrays) {
+    // SAFETY: the caller's promise is the same.
+    on_device(construct, number, |job| unsafe { job.start_data(&arrays, count) });
 }
 
-/// The `nowait` forms have four more parameters, for dependences that the compiler never passes.
+/// A result other than zero makes the program run the region on the host.
+///
+/// # Safety
+/// The arguments are the compiler's for this region.
+#[inline]
+pub(super) unsafe fn region(
+    location: Option<&'static Location>,
+    number: i64,
+    teams: i32,
+    id: Address,
+    arguments: *const KernelArguments,
+) -> i32 {
+    // SAFETY: the arguments always start with their version, and then have the known form.
+    let known = unsafe { Convention::of_version(*arguments.cast()).map(|_| &*arguments) };
+    let is_nowait = known.as_ref().is_ok_and(|known| known.flags & KernelArguments::NOWAIT != 0);
+    let construct = Construct { kind: Kind::Region, is_nowait, location };
+    // SAFETY: the caller's promise is the same.
+    let has_run = on_device(construct, number, |job| unsafe {
+        job.start_region(id, teams != NO_TEAMS, known?)
+    });
+    (!has_run).into()
+}
+
 macro_rules! data_constructs {
-    ($($name:ident: $construct:ident,)*) => {
+    ($($name:ident: $kind:ident, $is_nowait:literal;)*) => {
         exports! {$(
             fn $name(
-                location: Option<&Location>,
+                location: Option<&'static Location>,
                 number: i64,
                 count: u32,
                 bases: *mut Address,
@@ -72,72 +72,48 @@ macro_rules! data_constructs {
                 names: *const SourceText,
                 mappers: *const Option<Mapper>,
             ) {
+                let construct = Construct { kind: Kind::$kind, is_nowait: $is_nowait, location };
                 let arrays = ItemArrays { bases, starts, sizes, kinds, names, mappers };
                 // SAFETY: the compiler is the caller.
-                on_device(location, number, |device| unsafe {
-                    data(Data::$construct, device, Items::new(&arrays, count as usize))
-                });
+                unsafe { data(construct, number, count, arrays) };
             }
         )*}
     };
 }
 
 data_constructs! {
-    __tgt_target_data_begin_mapper: Begin,
-    __tgt_target_data_begin_nowait_mapper: Begin,
-    __tgt_target_data_end_mapper: End,
-    __tgt_target_data_end_nowait_mapper: End,
-    __tgt_target_data_update_mapper: Update,
-    __tgt_target_data_update_nowait_mapper: Update,
+    __tgt_target_data_begin_mapper: Enter, false;
+    __tgt_target_data_begin_nowait_mapper: Enter, true;
+    __tgt_target_data_end_mapper: Exit, false;
+    __tgt_target_data_end_nowait_mapper: Exit, true;
+    __tgt_target_data_update_mapper: Update, false;
+    __tgt_target_data_update_nowait_mapper: Update, true;
 }
 
-/// The forms from before mappers, which programs that map memory by hand still call.
-macro_rules! plain_data_constructs {
-    ($($name:ident: $full:ident,)*) => {
+macro_rules! regions {
+    ($($name:ident)*) => {
         exports! {$(
             fn $name(
+                location: Option<&'static Location>,
                 number: i64,
-                count: u32,
-                bases: *mut Address,
-                starts: *const Address,
-                sizes: *const usize,
-                kinds: *const MapType,
-            ) {
-                // SAFETY: the caller's promise is the same.
-                unsafe { $full(None, number, count, bases, starts, sizes, kinds, null(), null()) }
+                teams: i32,
+                _threads: i32,
+                id: Address,
+                arguments: *const KernelArguments,
+            ) -> i32 {
+                // SAFETY: the compiler is the caller.
+                unsafe { region(location, number, teams, id, arguments) }
             }
         )*}
     };
 }
 
-plain_data_constructs! {
-    __tgt_target_data_begin: __tgt_target_data_begin_mapper,
-    __tgt_target_data_end: __tgt_target_data_end_mapper,
-    __tgt_target_data_update: __tgt_target_data_update_mapper,
-}
+regions!(__tgt_target_kernel __tgt_target_kernel_nowait);
 
 exports! {
-    // A result other than zero makes the program run the region on the host.
-    fn __tgt_target_kernel(
-        location: Option<&Location>,
-        number: i64,
-        teams: i32,
-        _threads: i32,
-        region: Address,
-        arguments: *const KernelArguments,
-    ) -> i32 {
-        const NOT_A_TEAMS_REGION: i32 = -1;
-        // SAFETY: the compiler is the caller. The arguments always start with their version.
-        let has_run = on_device(location, number, |device| unsafe {
-            let (version, known) = (*arguments.cast::<u32>(), KernelArguments::VERSION);
-            ensure!(
-                version == known,
-                "the region's arguments have version {version}; only version {known}, \
-                 of clang 19 to 22, is known"
-            );
-            region::run(device, region, teams != NOT_A_TEAMS_REGION, &*arguments)
-        });
-        (!has_run).into()
+    fn __tgt_target_nowait_query(place: &mut *mut c_void) {
+        // SAFETY: libomp passes the place that a job has filled, from one thread at a time.
+        unsafe { job::poll(place) };
     }
 
     fn __tgt_mapper_num_components(items: &Vec<Item>) -> usize {

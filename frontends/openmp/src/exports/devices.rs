@@ -4,22 +4,21 @@ use std::ffi::{CStr, CString, c_char};
 use std::sync::OnceLock;
 
 use super::{routine, status};
+use crate::abi::Place;
+use crate::device::Device;
 use crate::error::{Result, ensure, error};
+use crate::observe::{self, Action, Observer, Operation, info};
 use crate::ol::{self, DeviceInfo};
-use crate::{Address, exports, registry};
+use crate::{Address, devices, exports, start};
 
 const INVALID_DEVICE: i32 = -2;
 
-fn count() -> i32 {
-    registry::devices().count() as i32
-}
-
 fn uid(number: i32) -> Result<&'static CStr> {
     static HOST: OnceLock<CString> = OnceLock::new();
-    match registry::devices().get(number as usize) {
+    match devices::all().get(number as usize) {
         Some(device) => Ok(&device.uid),
         None => {
-            registry::device(number.into())?;
+            devices::get(number.into())?;
             let uid = ol::Device::host()?.info(DeviceInfo::UID)?;
             Ok(HOST.get_or_init(|| uid))
         }
@@ -27,57 +26,58 @@ fn uid(number: i32) -> Result<&'static CStr> {
 }
 
 fn device_address(host: Address, number: i32) -> Result<Option<Address>> {
-    Ok(match registry::device(number.into())? {
+    Ok(match devices::get(number.into())? {
         Some(device) => device.table.lock().translate(host, 1),
         None => Some(host),
     })
 }
 
-/// Whether the range lies in a pinned or managed allocation.
-fn is_shared(start: Address, size: usize) -> bool {
-    ol::describe(start)
-        .is_ok_and(|found| found.kind != ol::AllocType::DEVICE && size <= found.range.end - start)
+fn other_than_host(number: i32) -> Result<&'static Device> {
+    devices::get(number.into())?.ok_or_else(|| error!("the device is the host"))
 }
 
 exports! {
     // libomp defines the device routines too, and forwards to this.
     fn __tgt_get_num_devices() -> i32 {
-        count()
+        devices::host_number()
     }
 
     fn omp_get_num_devices() -> i32 {
-        count()
+        devices::host_number()
     }
 
     fn omp_get_initial_device() -> i32 {
-        count()
+        devices::host_number()
     }
 
     fn omp_get_device_num() -> i32 {
-        count()
+        devices::host_number()
     }
 
+    // Who compiles at run time asks for the devices before it has an image.
     fn __tgt_init_all_rtls() {
-        for (_, device) in registry::devices() {
-            device.load_images().unwrap_or_else(|error| error.abort());
-        }
+        start::prepare();
+        devices::want_all();
+        start::start_devices().unwrap_or_else(|error| error.abort());
     }
 
-    // The runtime starts on first use, and lasts as long as the process.
-    fn __tgt_rtl_init() {}
+    fn __tgt_rtl_init() {
+        start::prepare();
+    }
 
-    fn __tgt_rtl_deinit() {}
+    fn __tgt_rtl_deinit() {
+        start::end_if_unused();
+    }
 
-    // As in LLVM, only the requirements in a program's offload entries count.
-    fn __tgt_register_requires(_mask: i64) {}
-
-    // It selects among the messages of LIBOMPTARGET_INFO, which this library does not have.
-    fn __tgt_set_info_flag(_flags: u32) {}
+    fn __tgt_set_info_flag(flags: u32) {
+        observe::configure();
+        info::set_level(flags);
+    }
 
     // Its result is true on success.
     fn __tgt_print_device_info(number: i64) -> i32 {
         routine("__tgt_print_device_info", 0, || {
-            let device = registry::device(number)?;
+            let device = devices::get(number)?;
             let handle = device.map_or(ol::Device::host()?, |device| device.handle);
             let text = |property| handle.info::<String>(property);
             let (name, target) = (text(DeviceInfo::PRODUCT_NAME)?, text(DeviceInfo::TARGET)?);
@@ -97,7 +97,7 @@ exports! {
         // SAFETY: the caller passes null or a C string.
         let wanted = (!wanted.is_null()).then(|| unsafe { CStr::from_ptr(wanted) });
         let is_wanted = |&number: &i32| uid(number).is_ok_and(|uid| Some(uid) == wanted);
-        (0..=count()).find(is_wanted).unwrap_or(INVALID_DEVICE)
+        (0..=devices::host_number()).find(is_wanted).unwrap_or(INVALID_DEVICE)
     }
 
     fn omp_target_is_present(host: Address, number: i32) -> i32 {
@@ -112,9 +112,8 @@ exports! {
 
     fn omp_target_is_accessible(host: Address, size: usize, number: i32) -> i32 {
         routine("omp_target_is_accessible", 0, || {
-            let is_gpu = registry::device(number.into())?.is_some_and(|device| !device.is_cpu);
-            let is_reached = !is_gpu || registry::shares_memory() || is_shared(host, size);
-            Ok((host != 0 && is_reached).into())
+            let ask = |device: &Device| device.handle.reaches(host, size);
+            Ok((host != 0 && devices::get(number.into())?.map_or(Ok(true), ask)?).into())
         })
     }
 
@@ -126,31 +125,33 @@ exports! {
         number: i32,
     ) -> i32 {
         status("omp_target_associate_ptr", || {
-            let device =
-                registry::device(number.into())?.ok_or_else(|| error!("the device is the host"))?;
+            let device = other_than_host(number)?;
             ensure!(host != 0 && memory != 0, "a pointer is null");
             let end = host.checked_add(size).filter(|_| size > 0);
             let end = end.ok_or_else(|| error!("the size {size} is impossible"))?;
-            device.table.lock().associate(host..end, memory.wrapping_add(offset), device.pointer_owner())
+            let (memory, observer) = (memory.wrapping_add(offset), Observer::of_routine());
+            let _observed =
+                observer.operation(|| Operation::new(Action::Associate, device, host, memory, size));
+            device.table.lock().associate(host..end, memory, device.pointer_owner())
         })
     }
 
     fn omp_target_disassociate_ptr(host: Address, number: i32) -> i32 {
         status("omp_target_disassociate_ptr", || {
-            let device =
-                registry::device(number.into())?.ok_or_else(|| error!("the device is the host"))?;
+            let device = other_than_host(number)?;
+            let observer = Observer::of_routine();
+            let _observed =
+                observer.operation(|| Operation::new(Action::Disassociate, device, host, 0, 0));
             device.table.lock().disassociate(host)
         })
     }
 
     fn ompx_dump_mapping_tables() {
-        for (number, device) in registry::devices() {
-            for mapping in device.table.lock().iter() {
-                let (address, references) = (mapping.device, mapping.references + mapping.holds);
-                eprintln!(
-                    "device {number}: {mapping} is at {address:#x}; references: {references}"
-                );
-            }
+        let place = Place { file: "libomptarget".into(), ..Place::of(None) };
+        for (_, device) in devices::all() {
+            let text = CString::new(info::table(device, &place)).unwrap_or_default();
+            // SAFETY: the text fits the format. It goes where the program's own output does.
+            unsafe { libc::printf(c"%s".as_ptr(), text.as_ptr()) };
         }
     }
 }

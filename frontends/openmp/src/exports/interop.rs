@@ -2,18 +2,24 @@
 
 use std::ffi::{CStr, c_char};
 
+use parking_lot::Mutex;
+
 use crate::abi::{Location, array};
 use crate::device::Device;
 use crate::error::Result;
 use crate::libomp::{self, Dependence};
 use crate::ol::{self, DeviceInfo, PlatformBackend};
-use crate::{Address, exports, registry};
+use crate::{Address, devices, exports};
 
 /// What an `omp_interop_t` points to.
 struct Interop {
     device: &'static Device,
     queue: Option<ol::OwnedQueue>,
+    /// What is called, with its data, when the queue's work is next known to be done.
+    callbacks: Mutex<Vec<(Callback, Address)>>,
 }
+
+type Callback = unsafe extern "C" fn(&Interop, Address);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Type {
@@ -65,8 +71,18 @@ impl Interop {
         }
     }
 
+    fn new(number: i32, has_queue: bool) -> Result<Option<Box<Self>>> {
+        let Some(device) = devices::for_construct(number.into())? else { return Ok(None) };
+        let queue = has_queue.then(|| device.handle.create_queue()).transpose()?;
+        Ok(Some(Box::new(Self { device, queue, callbacks: Mutex::default() })))
+    }
+
     fn sync(&self) -> Result {
-        self.queue.as_ref().map_or(Ok(()), |queue| Ok(queue.sync()?))
+        self.queue.as_ref().map_or(Ok(()), |queue| queue.sync())?;
+        let callbacks = std::mem::take(&mut *self.callbacks.lock());
+        // SAFETY: the program gave each function with its data.
+        callbacks.into_iter().for_each(|(callback, data)| unsafe { callback(self, data) });
+        Ok(())
     }
 }
 
@@ -107,15 +123,10 @@ exports! {
         dependences: *const Dependence,
     ) {
         const TARGETSYNC: i32 = 2;
-        let create = |device: &'static Device| {
-            let queue = (kind == TARGETSYNC).then(|| device.handle.create_queue()).transpose();
-            queue.map(|queue| Box::new(Interop { device, queue }))
-        };
         // SAFETY: the compiler passes its list, and a variable that may be uninitialised.
         unsafe {
             act(count, dependences, || {
-                variable
-                    .write(registry::device_for_construct(number.into())?.map(create).transpose()?);
+                variable.write(Interop::new(number, kind == TARGETSYNC)?);
                 Ok(())
             });
         }
@@ -145,6 +156,21 @@ exports! {
         // SAFETY: the compiler passes its list.
         unsafe { act(count, dependences, destroy) };
     }
+
+    fn ompx_interop_add_completion_callback(
+        interop: Option<&Interop>,
+        callback: Option<Callback>,
+        data: Address,
+    ) -> i32 {
+        const OTHER: i32 = -6;
+        let Some((interop, callback)) = interop.zip(callback) else { return OTHER };
+        interop.callbacks.lock().push((callback, data));
+        0
+    }
+
+    // libomp calls it wherever a thread may wait. LLVM then syncs the objects that a `dispatch`
+    // construct has made, but neither clang nor flang makes any.
+    fn __tgt_target_sync() {}
 
     fn omp_get_interop_int(interop: Option<&Interop>, id: i32, code: Option<&mut i32>) -> Address {
         get(interop, id, Type::Integer, code)

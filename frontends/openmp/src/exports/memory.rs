@@ -5,14 +5,22 @@ use crate::abi::array;
 use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::libomp::{self, Dependence};
+use crate::observe::{Action, Observer, Operation};
 use crate::ol::{self, AllocType, Rows};
-use crate::{Address, exports, registry};
+use crate::{Address, devices, exports};
 
 fn allocate(name: &str, kind: AllocType, size: usize, number: i32) -> Address {
-    routine(name, 0, || match registry::device(number.into())? {
+    routine(name, 0, || match devices::get(number.into())? {
         _ if size == 0 => Ok(0),
-        // Running out of memory is an answer, not a mistake.
-        Some(device) => Ok(device.handle.allocate(kind, size).map_or(0, ol::Allocation::leak)),
+        Some(device) => {
+            let observer = Observer::of_routine();
+            let mut observed =
+                observer.operation(|| Operation::new(Action::Allocate, device, 0, 0, size));
+            // Running out of memory is an answer, not a mistake.
+            let address = device.handle.allocate(kind, size).map_or(0, ol::Allocation::leak);
+            observed.set_result(address);
+            Ok(address)
+        }
         // SAFETY: it takes any size.
         None => Ok(unsafe { libc::malloc(size) } as Address),
     })
@@ -21,8 +29,13 @@ fn allocate(name: &str, kind: AllocType, size: usize, number: i32) -> Address {
 /// # Safety
 /// On the host, the address is null or comes from [`allocate`].
 unsafe fn free(name: &str, address: Address, number: i32) {
-    routine(name, (), || match registry::device(number.into())? {
-        Some(_) if address != 0 => Ok(ol::free(address)?),
+    routine(name, (), || match devices::get(number.into())? {
+        Some(device) if address != 0 => {
+            let observer = Observer::of_routine();
+            let _observed = observer.operation(|| Operation::free(device, address));
+            let size = || ol::describe(address).map_or(0, |found| found.range.len());
+            device.free(size, || Ok(ol::free(address)?))
+        }
         _ => {
             // SAFETY: the caller's promise is the same.
             unsafe { libc::free(address as *mut _) };
@@ -34,7 +47,7 @@ unsafe fn free(name: &str, address: Address, number: i32) {
 /// Whose memory an address is.
 fn owner(address: Address, number: i32) -> Result<ol::Device> {
     ensure!(address != 0, "a pointer is null");
-    Ok(registry::device(number.into())?.map_or(ol::Device::host()?, Device::pointer_owner))
+    Ok(devices::get(number.into())?.map_or(ol::Device::host()?, Device::pointer_owner))
 }
 
 /// A copy of rows, repeated along outer axes.
@@ -45,6 +58,8 @@ struct Copy {
     height: usize,
     /// Each axis's length, and its strides in the destination and the source.
     outer: Vec<[usize; 3]>,
+    /// The numbers of the two devices, as the program gave them.
+    numbers: [i32; 2],
 }
 
 /// One side of a rectangular copy: the array, the corner, the array's dimensions and its device.
@@ -56,12 +71,13 @@ impl Copy {
         from: (Address, usize, i32),
         width: usize,
     ) -> Result<Self> {
+        let numbers = [to.2, from.2];
         let rows = |(base, offset, number): (Address, usize, i32)| -> Result<Rows> {
             // An empty allocation is null, and so is the data of an empty container.
             let device = if width == 0 { ol::Device::host()? } else { owner(base, number)? };
             Ok(Rows { device, start: base.wrapping_add(offset), pitch: 0 })
         };
-        Ok(Self { to: rows(to)?, from: rows(from)?, width, height: 1, outer: Vec::new() })
+        Ok(Self { to: rows(to)?, from: rows(from)?, width, height: 1, outer: Vec::new(), numbers })
     }
 
     /// # Safety
@@ -82,7 +98,7 @@ impl Copy {
             // SAFETY: the caller's promise is the same.
             Ok(unsafe { array(pointer, rank as usize) })
         };
-        let volume = list(volume)?;
+        let (volume, numbers) = (list(volume)?, [to.3, from.3]);
         // The rows, and the stride of each axis.
         let locate = |Side(base, corner, dimensions, number)| {
             let (corner, dimensions) = (list(corner)?, list(dimensions)?);
@@ -110,6 +126,7 @@ impl Copy {
             width: element * volume[volume.len() - 1],
             height: volume.iter().nth_back(1).copied().unwrap_or(1),
             outer: outer.map(|axis| [volume[axis], to_strides[axis], from_strides[axis]]).collect(),
+            numbers,
         })
     }
 
@@ -119,7 +136,21 @@ impl Copy {
         if self.width == 0 {
             return Ok(());
         }
-        for mut index in 0..self.outer.iter().map(|axis| axis[0]).product() {
+        let repeats = self.outer.iter().map(|axis| axis[0]).product();
+        let host = devices::host_number();
+        let [to, from] = self.numbers.map(|number| if number < 0 { host } else { number });
+        let observer =
+            if [to, from] == [host; 2] { Observer::default() } else { Observer::of_routine() };
+        let _observed = observer.copy(
+            || Operation {
+                action: if from == host { Action::ToDevice } else { Action::FromDevice },
+                from: (self.from.start, from),
+                to: (self.to.start, to),
+                size: repeats * self.height * self.width,
+            },
+            None,
+        );
+        for mut index in 0..repeats {
             let (mut to, mut from) = (self.to, self.from);
             for &[length, to_stride, from_stride] in self.outer.iter().rev() {
                 to.start += index % length * to_stride;
@@ -190,14 +221,14 @@ allocators! {
 exports! {
     fn llvm_omp_target_lock_mem(host: Address, size: usize, number: i32) -> Address {
         routine("llvm_omp_target_lock_mem", 0, || {
-            let device = registry::device(number.into())?;
+            let device = devices::get(number.into())?;
             Ok(device.map_or(Ok(host), |device| device.handle.pin(host, size).map(|_| host))?)
         })
     }
 
     fn llvm_omp_target_unlock_mem(host: Address, number: i32) {
         routine("llvm_omp_target_unlock_mem", (), || {
-            registry::device(number.into())?.map_or(Ok(()), |device| Ok(device.handle.unpin(host)?))
+            devices::get(number.into())?.map_or(Ok(()), |device| Ok(device.handle.unpin(host)?))
         });
     }
 

@@ -3,6 +3,8 @@
 mod constructs;
 mod devices;
 mod interop;
+pub mod kernel_language;
+mod legacy;
 mod memory;
 
 use crate::error::Result;
@@ -21,18 +23,30 @@ macro_rules! exports {
     )*};
 }
 
-/// Exports the registration functions for one form of entries.
+/// Exports what differs between releases: the form of an entry, and of a CUDA kernel's arguments.
 #[macro_export]
-macro_rules! registration {
-    ($entry:ty) => {
+macro_rules! release {
+    ($clang:literal, $entry:ty $(, $arguments:ty)?) => {
         $crate::exports! {
             fn __tgt_register_lib(descriptor: &'static $crate::Descriptor<$entry>) {
-                $crate::register(descriptor);
+                $crate::register($clang, descriptor);
             }
 
             fn __tgt_unregister_lib(descriptor: &$crate::Descriptor<$entry>) {
                 $crate::unregister(descriptor);
             }
+
+            $(fn llvmLaunchKernel(
+                id: usize,
+                grid: $crate::kernel_language::Dim3,
+                block: $crate::kernel_language::Dim3,
+                arguments: &$arguments,
+                shared: usize,
+            ) -> u32 {
+                // SAFETY: the compiler is the caller.
+                unsafe { $crate::kernel_language::launch(id, grid, block, arguments, shared) };
+                0
+            })?
         }
     };
 }

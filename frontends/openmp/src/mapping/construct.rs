@@ -2,20 +2,21 @@
 
 use std::ops::Range;
 
-use super::table::{Mapping, Storage, Table, host_base};
-use super::transfer::{Direction, Transfers};
-use super::{Items, strided};
+use super::buffer::Buffer;
+use super::table::{Mapping, Table, host_base};
+use super::transfer::Direction;
+use super::{Items, Plan, strided};
+use crate::Address;
 use crate::abi::{Item, MapType};
-use crate::error::{Error, Result, ensure, error};
-use crate::ol::{AllocType, Queue};
-use crate::{Address, registry};
+use crate::device::Device;
+use crate::error::{Error, Result, ensure, error, warn_once};
+use crate::observe::info::{self, Change};
+use crate::settings::settings;
 
-/// What allocations are aligned to. A section is placed so that its base is aligned as well.
-const ALIGNMENT: usize = 256;
 const POINTER: usize = size_of::<Address>();
 
-fn is_storage(item: &&Item) -> bool {
-    !item.kind.has(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH)
+fn storage(items: &[Item]) -> impl DoubleEndedIterator<Item = (usize, &Item)> {
+    items.iter().enumerate().filter(|(_, item)| item.is_storage())
 }
 
 /// The part of an item that a mapping holds.
@@ -24,19 +25,29 @@ fn overlap(item: &Item, mapping: &Mapping) -> Range<Address> {
 }
 
 /// An implicit item may be mapped in part.
+#[inline]
 fn matches(item: &Item, mapping: &Mapping) -> bool {
     item.size == 0 || item.kind.has(MapType::IMPLICIT) || mapping.contains(item.start, item.size)
 }
 
 /// Fails for an item that is not mapped, if it has to be.
-pub(super) fn check_absent(item: &Item) -> Result {
+pub(super) fn check_absent(device: &Device, item: &Item) -> Result {
     ensure!(
-        !item.kind.has(MapType::PRESENT) || registry::shares_memory(),
+        !item.kind.has(MapType::PRESENT) || device.shares_memory(),
         "{item} has the 'present' modifier, but is not mapped"
     );
     Ok(())
 }
 
+/// Such an item counts as absent, as under LLVM. That is hardly ever what its author meant.
+#[cold]
+pub(super) fn report_overhang(item: &Item, mapping: &Buffer, outcome: &str) {
+    warn_once(&format!("{}{outcome}", item.name.get().unwrap_or_default()), || {
+        format!("{item} reaches beyond the mapping of {mapping}, so it {outcome}")
+    });
+}
+
+#[inline]
 fn check_size(item: &Item) -> Result {
     let is_possible =
         item.size <= isize::MAX as usize && item.start.checked_add(item.size).is_some();
@@ -45,95 +56,112 @@ fn check_size(item: &Item) -> Result {
 
 #[cold]
 fn impossible_size(item: &Item) -> Error {
-    let name = item.name.item().map_or("an item".into(), |name| format!("'{name}'"));
+    let name = item.name_or("an item");
     error!("{name} at {:#x} has the impossible size {}", item.start, item.size as isize)
 }
 
-/// The count that an item changes, unless its construct has changed it already.
+/// Changes the count that an item stands for, unless its construct has changed it already.
 #[inline]
-fn count_of<'m>(item: &Item, mapping: &'m mut Mapping, construct: u64) -> Option<&'m mut u64> {
+fn count(item: &Item, mapping: &mut Mapping, construct: u64, change: Change) -> Change {
     let is_hold = item.kind.has(MapType::HOLD);
-    let last = std::mem::replace(&mut mapping.counted_by[usize::from(is_hold)], construct);
-    (last != construct).then_some(if is_hold {
-        &mut mapping.holds
-    } else {
-        &mut mapping.references
-    })
+    if std::mem::replace(&mut mapping.counted_by[usize::from(is_hold)], construct) == construct {
+        return Change::None;
+    }
+    let count = if is_hold { &mut mapping.holds } else { &mut mapping.references };
+    *count = if change == Change::Raised { *count + 1 } else { count.saturating_sub(1) };
+    change
 }
 
-/// Maps the items, and enqueues their uploads.
+/// Maps the items, and plans their uploads.
 ///
 /// # Safety
-/// The items describe the program's memory, which is valid until the queue has been synced.
+/// The items describe the program's memory.
 #[inline]
-pub unsafe fn enter(table: &mut Table, queue: Queue, items: &[Item]) -> Result {
-    let (construct, mut uploads) = (table.next_construct(), Transfers::default());
+pub unsafe fn enter(device: &Device, table: &mut Table, items: &[Item], plan: &mut Plan) -> Result {
+    let construct = table.next_construct();
     let mut has_made_any = false;
-    for item in items.iter().filter(is_storage) {
+    for (turn, item) in storage(items) {
         check_size(item)?;
+        plan.set_turn(turn);
         let mapping = match table.find_mut(item.start, item.size) {
-            Some(mapping) if matches(item, mapping) => mapping,
-            Some(mapping) => {
-                return Err(error!("{item} extends the existing mapping of {mapping}"));
+            Some(mapping) if matches(item, mapping) => {
+                let change = count(item, mapping, construct, Change::Raised);
+                plan.tell(info::LOOKUPS, || info::found(item, mapping, true, change));
+                mapping
             }
+            Some(mapping) => {
+                return Err(error!("{item} extends the existing mapping of {}", mapping.buffer));
+            }
+            None if !needs_copy(device, item, plan)? => continue,
             None => {
-                check_absent(item)?;
-                if item.size == 0 || registry::shares_memory() && !item.kind.has(MapType::CLOSE) {
-                    continue;
-                }
-                has_made_any = true;
                 // SAFETY: the caller's promise is the same.
-                table.insert(unsafe { allocate(queue, item, construct) }?)
+                let base = unsafe { host_base(item) };
+                let mapping = table.insert(Buffer::allocate(device, item, base)?);
+                (mapping.base, mapping.made_by, has_made_any) = (base, construct, true);
+                count(item, mapping, construct, Change::Raised);
+                plan.note_allocation(&mapping.buffer);
+                plan.tell(info::CHANGES, || info::created(item, mapping));
+                mapping
             }
         };
-        if let Some(count) = count_of(item, mapping, construct) {
-            *count += 1;
-        }
         if item.kind.has(MapType::TO)
             && (mapping.made_by == construct || item.kind.has(MapType::ALWAYS))
         {
-            uploads.push(overlap(item, mapping));
+            plan.copy(Direction::ToDevice, overlap(item, mapping));
         }
+        // A pointer stands for the mapping's nearest byte.
+        let start = item.start.max(mapping.host.start).min(mapping.host.end - 1);
+        plan.follow(table, &(start..(start + 1).max(item.start + item.size)));
     }
-    for item in items.iter().filter(|item| !item.kind.has(MapType::LITERAL | MapType::PRIVATE)) {
-        let may_attach = has_made_any || item.kind.has(MapType::ALWAYS);
-        if item.kind.has(MapType::POINTER_AND_OBJECT)
-            || item.kind.has(MapType::ATTACH) && may_attach
-        {
+    for item in
+        items.iter().filter(|item| item.kind.has(MapType::POINTER_AND_OBJECT | MapType::ATTACH))
+    {
+        let is_always = item.kind.has(MapType::ALWAYS) || settings().always_attaches;
+        if !item.kind.has(MapType::LITERAL | MapType::PRIVATE)
+            && (item.kind.has(MapType::POINTER_AND_OBJECT) || has_made_any || is_always)
             // SAFETY: the caller's promise is the same.
-            uploads.extend(unsafe { attach(table, item, construct) });
+            && let Some(pointer) = unsafe { attach(table, item, construct, is_always) }
+        {
+            plan.copy(Direction::ToDevice, pointer);
         }
     }
-    // SAFETY: the caller's promise is the same.
-    unsafe { uploads.run(table, queue, Direction::ToDevice) }
+    plan.seal(table, Some(construct));
+    Ok(())
 }
 
-/// # Safety
-/// The item describes the program's memory.
-unsafe fn allocate(queue: Queue, item: &Item, construct: u64) -> Result<Mapping> {
-    ensure!(item.start != 0, "{item} cannot be mapped, as its pointer is null");
-    // SAFETY: the caller's promise is the same.
-    let base = unsafe { host_base(item) };
-    let padding = item.start.wrapping_sub(base) % ALIGNMENT;
-    let allocation = queue.device.allocate(AllocType::DEVICE, padding + item.size);
-    let allocation =
-        allocation.map_err(|error| Error::from(error).within(format!("cannot map {item}")))?;
-    let (host, device) = (item.start..item.start + item.size, allocation.address() + padding);
-    let mapping = Mapping::new(host, device, Storage::Counted(allocation));
-    Ok(Mapping { base, made_by: construct, name: item.name.item(), ..mapping })
+/// Whether an item that is not mapped gets memory on the device.
+fn needs_copy(device: &Device, item: &Item, plan: &mut Plan) -> Result<bool> {
+    check_absent(device, item)?;
+    if item.size == 0 {
+        if !item.kind.has(MapType::IMPLICIT) && item.kind.parent().is_none() && item.kind.0 != 0 {
+            plan.tell(info::ABSENCES, || info::absent(item));
+        }
+        return Ok(false);
+    }
+    // `close` asks for a copy only of a program that knows that memory is shared.
+    let is_close = item.kind.has(MapType::CLOSE) && crate::registry::shares_memory();
+    let is_shared = device.shares_memory() && !is_close;
+    if is_shared {
+        plan.tell(info::CHANGES, || info::shared(item));
+    }
+    Ok(!is_shared)
 }
 
 /// Points the device's copy of an item's base pointer at the item, and returns what to upload.
 ///
 /// # Safety
 /// The item describes the program's memory.
-unsafe fn attach(table: &mut Table, item: &Item, construct: u64) -> Option<Range<Address>> {
+unsafe fn attach(
+    table: &mut Table,
+    item: &Item,
+    construct: u64,
+    is_always: bool,
+) -> Option<Range<Address>> {
     let mut size = POINTER;
     if item.kind.has(MapType::ATTACH) {
         size = size.max(item.size);
         let (pointer, target) = (table.find(item.base, size)?, table.find(item.start, 0)?);
-        let is_new = pointer.made_by == construct || target.made_by == construct;
-        if !is_new && !item.kind.has(MapType::ALWAYS) {
+        if pointer.made_by != construct && target.made_by != construct && !is_always {
             return None;
         }
     }
@@ -146,28 +174,30 @@ unsafe fn attach(table: &mut Table, item: &Item, construct: u64) -> Option<Range
     (!is_unchanged || size > POINTER).then_some(item.base..item.base + size)
 }
 
-/// Unmaps the items, and waits for their downloads.
-///
-/// # Safety
-/// The items describe the program's memory.
+/// Unmaps the items, last first, and plans their downloads.
 #[inline]
-pub unsafe fn exit(table: &mut Table, queue: Queue, items: &[Item]) -> Result {
+pub fn exit(device: &Device, table: &mut Table, items: &[Item], plan: &mut Plan) -> Result {
     let construct = table.next_construct();
     let mut unused = Vec::new();
     let mut may_download = false;
-    for item in items.iter().filter(is_storage) {
+    for (position, item) in storage(items).rev() {
         check_size(item)?;
-        let found = table.find_mut(item.start, item.size);
-        let Some(mapping) = found.filter(|mapping| matches(item, mapping)) else {
-            check_absent(item)?;
-            continue;
+        let mapping = match table.find_mut(item.start, item.size) {
+            Some(mapping) if matches(item, mapping) => mapping,
+            partial => {
+                check_absent(device, item)?;
+                if let Some(mapping) = partial {
+                    report_overhang(item, mapping, "is neither copied back nor unmapped");
+                }
+                continue;
+            }
         };
-        if let Some(count) = count_of(item, mapping, construct) {
-            *count = count.saturating_sub(1);
-        }
+        let change = count(item, mapping, construct, Change::Lowered);
         if item.kind.has(MapType::DELETE) {
             mapping.references = 0;
         }
+        plan.set_turn(items.len() - position);
+        plan.tell(info::LOOKUPS, || info::found(item, mapping, false, change));
         may_download |= item.kind.has(MapType::ALWAYS);
         if mapping.is_unused() {
             unused.push(mapping.host.end);
@@ -176,44 +206,55 @@ pub unsafe fn exit(table: &mut Table, queue: Queue, items: &[Item]) -> Result {
     if unused.is_empty() && !may_download {
         return Ok(());
     }
-    let mut downloads = Transfers::default();
-    for item in items.iter().filter(is_storage).filter(|item| item.kind.has(MapType::FROM)) {
+    for (position, item) in storage(items).filter(|(_, item)| item.kind.has(MapType::FROM)) {
         if let Some(mapping) = table.find(item.start, item.size)
             && matches(item, mapping)
             && (mapping.is_unused() || item.kind.has(MapType::ALWAYS))
         {
-            downloads.push(overlap(item, mapping));
+            plan.set_turn(items.len() - position);
+            plan.copy(Direction::ToHost, overlap(item, mapping));
         }
     }
-    // SAFETY: the caller's promise is the same.
-    unsafe { downloads.run(table, queue, Direction::ToHost) }?;
-    unused.into_iter().for_each(|end| table.remove(end));
+    plan.seal(table, Some(construct));
+    for removed in unused.into_iter().filter_map(|end| table.remove(end)) {
+        plan.keep_until_finished(removed);
+    }
     Ok(())
 }
 
-/// Copies the items that are mapped, and waits for the downloads.
+/// Plans the copies of the items that are mapped.
 ///
 /// # Safety
-/// The items describe the program's memory, which is valid until the queue has been synced.
-pub unsafe fn update(table: &mut Table, queue: Queue, items: &Items) -> Result {
-    for (kind, direction) in
-        [(MapType::TO, Direction::ToDevice), (MapType::FROM, Direction::ToHost)]
-    {
-        let mut transfers = Transfers::default();
-        for item in items.mapped().iter().filter(is_storage).filter(|item| item.kind.has(kind)) {
-            if item.kind.has(MapType::STRIDED) {
-                // SAFETY: the caller's promise is the same.
-                unsafe { strided::plan(table, items.listed(), item, &mut transfers) }?;
+/// The items describe the program's memory.
+pub unsafe fn update(device: &Device, table: &mut Table, items: &Items, plan: &mut Plan) -> Result {
+    table.next_construct();
+    for (turn, item) in storage(items.mapped()) {
+        plan.set_turn(turn);
+        for (kind, direction) in
+            [(MapType::TO, Direction::ToDevice), (MapType::FROM, Direction::ToHost)]
+        {
+            if !item.kind.has(kind) {
+                continue;
+            }
+            // SAFETY: the caller's promise is the same.
+            if let Some(section) = unsafe { strided::Section::of(item, items.listed()) }? {
+                section.plan(device, table, direction, plan)?;
                 continue;
             }
             check_size(item)?;
             match table.find(item.start, item.size) {
-                Some(mapping) if matches(item, mapping) => transfers.push(overlap(item, mapping)),
-                _ => check_absent(item)?,
+                Some(mapping) if matches(item, mapping) => {
+                    plan.copy(direction, overlap(item, mapping));
+                }
+                partial => {
+                    check_absent(device, item)?;
+                    if let Some(mapping) = partial {
+                        report_overhang(item, mapping, "is not updated");
+                    }
+                }
             }
         }
-        // SAFETY: the caller's promise is the same.
-        unsafe { transfers.run(table, queue, direction) }?;
     }
+    plan.seal(table, None);
     Ok(())
 }

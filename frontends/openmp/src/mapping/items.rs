@@ -2,31 +2,25 @@
 
 use smallvec::SmallVec;
 
-use crate::Address;
+use super::strided::Section;
+use super::transfer::Block;
 use crate::abi::{Item, ItemArrays, MapType, Mapper, SourceText, array};
+use crate::error::Result;
 
-pub struct Items<'a> {
-    arrays: &'a ItemArrays,
-    count: usize,
+#[derive(Default)]
+pub struct Items {
     listed: SmallVec<[Item; 8]>,
-    /// Empty unless an item has a mapper.
-    expanded: Vec<Item>,
+    /// `None` unless an item has a mapper.
+    expanded: Option<Vec<Item>>,
 }
 
-impl<'a> Items<'a> {
-    /// It is empty until it is [read](Self::read), which spares moving the list.
-    #[inline]
-    pub fn new(arrays: &'a ItemArrays, count: usize) -> Self {
-        Self { arrays, count, listed: SmallVec::new(), expanded: Vec::new() }
-    }
-
+impl Items {
     /// Mappers are the program's code, so no lock may be held.
     ///
     /// # Safety
     /// The arrays and their count are the compiler's.
     #[inline]
-    pub unsafe fn read(&mut self) {
-        let (arrays, count) = (self.arrays, self.count);
+    pub unsafe fn read(&mut self, arrays: &ItemArrays, count: usize) -> Result {
         // SAFETY: the caller's promise is the same.
         unsafe {
             let (names, mappers) = (array(arrays.names, count), array(arrays.mappers, count));
@@ -38,11 +32,16 @@ impl<'a> Items<'a> {
                 name: names.get(index).copied().unwrap_or(SourceText::NONE),
             }));
             if mappers.iter().any(Option::is_some) {
+                let expanded = self.expanded.insert(Vec::new());
                 for (item, &mapper) in self.listed.iter().zip(mappers) {
-                    expand(item, mapper, &mut self.expanded);
+                    match mapper.filter(|_| item.is_storage() && item.size > 0) {
+                        Some(mapper) => expand(item, &self.listed, mapper, expanded)?,
+                        None => expanded.push(*item),
+                    }
                 }
             }
         }
+        Ok(())
     }
 
     /// As the compiler lists them.
@@ -52,27 +51,31 @@ impl<'a> Items<'a> {
 
     /// With each item that has a mapper replaced by its components.
     pub fn mapped(&self) -> &[Item] {
-        if self.expanded.is_empty() { &self.listed } else { &self.expanded }
-    }
-
-    /// Gives the program the device's base of an item.
-    ///
-    /// # Safety
-    /// As for [`Self::read`].
-    pub unsafe fn return_base(&self, index: usize, base: Address) {
-        assert!(index < self.count);
-        // SAFETY: the compiler keeps this array writable for the purpose.
-        unsafe { *self.arrays.bases.add(index) = base };
+        self.expanded.as_deref().unwrap_or(&self.listed)
     }
 }
 
 /// # Safety
 /// The mapper is the item's.
-unsafe fn expand(item: &Item, mapper: Option<Mapper>, items: &mut Vec<Item>) {
-    let is_mapped = !item.kind.has(MapType::LITERAL | MapType::PRIVATE | MapType::ATTACH);
-    let Some(mapper) = mapper.filter(|_| is_mapped && item.size > 0) else {
-        return items.push(*item);
-    };
+unsafe fn expand(item: &Item, listed: &[Item], mapper: Mapper, items: &mut Vec<Item>) -> Result {
+    // SAFETY: the caller's promise is the same, and a section's rows hold whole elements.
+    unsafe {
+        let Some(section) = Section::of(item, listed)? else {
+            expand_contiguous(item, mapper, items);
+            return Ok(());
+        };
+        let (kind, name) = (MapType(item.kind.0 & !MapType::STRIDED.0), SourceText::NONE);
+        for row in section.blocks().flat_map(Block::rows) {
+            let row = Item { base: row.start, start: row.start, size: row.len(), kind, name };
+            expand_contiguous(&row, mapper, items);
+        }
+    }
+    Ok(())
+}
+
+/// # Safety
+/// The mapper is the item's.
+unsafe fn expand_contiguous(item: &Item, mapper: Mapper, items: &mut Vec<Item>) {
     let first = items.len();
     // SAFETY: the caller's promise is the same.
     unsafe { mapper(items, item.base, item.start, item.size, item.kind, item.name) };

@@ -4,16 +4,24 @@
 //! items lie in it. So struct members need no special care.
 //!
 //! # Threading
-//! A construct holds its device's table from its first look-up until its copies are complete, or
-//! for a region, until they are enqueued and [published](Table::publish_uploads). No other thread
-//! can therefore see a mapping whose contents are still on their way.
+//! A construct holds its device's table only to change the counts and to make a [`Plan`] of its
+//! copies, which it carries out afterwards. Mapping and unmapping still seem atomic, because such a
+//! plan leaves a `flight` in the table, and a later construct first waits for the flights that
+//! touch its items. `target update` leaves none: the program has to order it with others itself.
 
+mod buffer;
 mod construct;
+mod flight;
 mod items;
+mod plan;
+mod protection;
+mod spelling;
 mod strided;
 mod table;
 mod transfer;
 
+pub use buffer::Buffer;
 pub use construct::{enter, exit, update};
 pub use items::Items;
-pub use table::Table;
+pub use plan::Plan;
+pub use table::{Mapping, Table};

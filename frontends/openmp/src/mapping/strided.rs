@@ -1,55 +1,201 @@
 //! Array sections with gaps, which `target update` may name.
+//!
+//! clang describes such a section incompletely. What it leaves out is taken from the item's
+//! spelling, if the program has that. A section that is known to be unplaceable is refused.
 
-use super::construct::check_absent;
+use super::Plan;
+use super::construct::{check_absent, report_overhang};
+use super::spelling::{self, Axis, Number};
 use super::table::{Table, host_base};
-use super::transfer::{Block, Transfers};
+use super::transfer::{Block, Direction};
 use crate::Address;
-use crate::abi::{Dimension, Item, MapType, array};
-use crate::error::{Result, ensure, error};
+use crate::abi::{Dimension, Dimensions, Fields, Item, MapType};
+use crate::device::Device;
+use crate::error::{Error, Result, ensure, error};
 
-/// One for each axis of a section, and one for its element.
-const MAX_DIMENSIONS: usize = 16;
+const UNNAMED: &str = "a strided section";
+const SUBSCRIPT_REMEDY: &str = "write [i] as [i:1], or put what it selects into a pointer";
 
-/// Adds the section as few blocks of rows.
-///
-/// # Safety
-/// The item is strided, and one of the compiler's `items`.
-pub unsafe fn plan(
-    table: &Table,
-    items: &[Item],
-    item: &Item,
-    transfers: &mut Transfers,
-) -> Result {
-    // SAFETY: the caller's promise is the same.
-    let dimensions = unsafe { dimensions(item) }.ok_or_else(|| {
-        error!(
-            "the compiler's description of {} is unreadable, as clang 19's is within a struct",
-            name_of(item)
-        )
-    })?;
-    let [axes @ .., innermost, element] = dimensions else { return Ok(()) };
-    if dimensions.iter().any(|axis| axis.count == 0) {
-        return Ok(());
-    }
-    let start = start_of_member(items, item)?.unwrap_or_else(|| {
-        // The compiler gives no outer axis's own size, only that times the section's step.
-        let outer_offset: usize = axes.iter().map(|axis| axis.first * axis.stride).sum();
+/// A block of rows, repeated along outer axes.
+pub struct Section<'a> {
+    item: &'a Item,
+    outer: Vec<Dimension>,
+    block: Block,
+    /// Its base is either the array's, or that of a pointer to the array.
+    is_doubtful: bool,
+}
+
+impl<'a> Section<'a> {
+    /// `None` if the item has no gaps.
+    ///
+    /// # Safety
+    /// The item is one of the compiler's `items`, or a mapper's component.
+    #[inline]
+    pub unsafe fn of(item: &'a Item, items: &[Item]) -> Result<Option<Self>> {
+        let text = item.name.get().unwrap_or_default();
+        let is_strided = item.kind.has(MapType::STRIDED);
+        if !is_strided && text.matches(':').nth(1).is_none() {
+            return Ok(None);
+        }
+        let spelled = spelling::axes(Fields::of(&text).first);
+        if !is_strided {
+            return Self::with_lost_step(item, &spelled);
+        }
         // SAFETY: the caller's promise is the same.
-        outer_offset + innermost.first * element.stride + unsafe { host_base(item) }
-    });
-
-    let (mut axes, mut width) =
-        (&dimensions[..dimensions.len() - 1], element.count * element.stride);
-    while let [outer @ .., axis] = axes
-        && (axis.count == 1 || axis.stride == width)
-    {
-        (axes, width) = (outer, width * axis.count);
+        unsafe { Self::described(item, items, &spelled) }.map(Some)
     }
-    let (axes, height, pitch) = match axes {
-        [outer @ .., rows] if rows.stride > width => (outer, rows.count, rows.stride),
-        _ => (axes, 1, width),
-    };
-    add(table, item, axes, Block { start, width, height, pitch }, transfers)
+
+    fn of_block(item: &'a Item, block: Block) -> Self {
+        Self { item, outer: Vec::new(), block, is_doubtful: false }
+    }
+
+    /// clang 19 takes a single row for contiguous whatever its step, and clang 22 if that is no
+    /// constant.
+    fn with_lost_step(item: &'a Item, spelled: &[Axis]) -> Result<Option<Self>> {
+        let Some(&Axis::Section { length, step }) = spelled.last() else { return Ok(None) };
+        match (length, step) {
+            (_, Number::Absent | Number::Known(1)) | (Number::Known(0 | 1), _) => Ok(None),
+            (Number::Known(height), Number::Known(step @ 2..)) => {
+                let width = item.size / height;
+                let block = Block { start: item.start, width, height, pitch: width * step };
+                Ok(Some(Self::of_block(item, block)))
+            }
+            _ => Err(unplaceable(item, "its step", "use literals, or a newer compiler")),
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::of`].
+    unsafe fn described(item: &'a Item, items: &[Item], spelled: &[Axis]) -> Result<Self> {
+        // SAFETY: the caller's promise is the same.
+        let mut dimensions = unsafe { Dimensions::of(item) }.ok_or_else(|| {
+            error!(
+                "the compiler's description of {} is unreadable, as clang 19's is within a struct",
+                item.name_or(UNNAMED)
+            )
+        })?;
+        // The subscripts before the first section are not described.
+        let (subscripts, spelled) =
+            spelled.split_at(spelled.len().saturating_sub(dimensions.axes.len()));
+        complete_lengths(item, &mut dimensions, spelled)?;
+        if dimensions.axes.iter().any(|axis| axis.count == 0) {
+            return Ok(Self::of_block(item, Block { start: 0, width: 0, height: 1, pitch: 0 }));
+        }
+        let (start, is_doubtful) = match start_of_member(items, item)? {
+            Some(start) => (start, false),
+            None if subscripts.iter().all(|axis| *axis == Axis::Subscript(Number::Known(0))) => {
+                let offset = |sum: Address, position| -> Result<Address> {
+                    Ok(sum.wrapping_add(offset(item, &dimensions, spelled, position)?))
+                };
+                // SAFETY: the caller's promise is the same.
+                let base = unsafe { host_base(item) };
+                let start = (0..dimensions.axes.len()).try_fold(base, offset)?;
+                (start, !subscripts.is_empty() && spelled.len() > 1)
+            }
+            None => return Err(unplaceable(item, "its first subscripts", SUBSCRIPT_REMEDY)),
+        };
+
+        let Dimensions { axes: mut outer, element: mut width, .. } = dimensions;
+        while let Some(axis) = outer.pop_if(|axis| axis.count == 1 || axis.stride == width) {
+            width *= axis.count;
+        }
+        let rows = outer.pop_if(|rows| rows.stride > width);
+        let (height, pitch) = rows.map_or((1, width), |rows| (rows.count, rows.stride));
+        Ok(Self { item, outer, block: Block { start, width, height, pitch }, is_doubtful })
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = Block> {
+        let count = self.outer.iter().map(|axis| axis.count).product();
+        (0..if self.block.width == 0 { 0 } else { count }).map(|mut index| {
+            let mut block = self.block;
+            for axis in self.outer.iter().rev() {
+                block.start += index % axis.count * axis.stride;
+                index /= axis.count;
+            }
+            block
+        })
+    }
+
+    /// Plans the copies of the rows that are mapped.
+    pub fn plan(
+        &self,
+        device: &Device,
+        table: &Table,
+        direction: Direction,
+        plan: &mut Plan,
+    ) -> Result {
+        for block in self.blocks() {
+            let span = Item { start: block.start, size: block.span().len(), ..*self.item };
+            let found = table.find(span.start, span.size);
+            let whole = found.filter(|mapping| mapping.contains(span.start, span.size));
+            if self.is_doubtful && whole.is_none_or(|it| it.attached.contains_key(&span.base)) {
+                return Err(unplaceable(self.item, "its first subscripts", SUBSCRIPT_REMEDY));
+            }
+            if whole.is_some() {
+                plan.copy_block(direction, block);
+                continue;
+            }
+            let Some(mapping) = found else {
+                check_absent(device, &span)?;
+                continue;
+            };
+            for row in block.rows() {
+                if table.find(row.start, 1).is_some_and(|it| it.contains(row.start, row.len())) {
+                    plan.copy(direction, row);
+                } else {
+                    check_absent(device, &span)?;
+                    report_overhang(&span, mapping, "is updated only in part");
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cold]
+fn unplaceable(item: &Item, missing: &str, remedy: &str) -> Error {
+    let name = item.name_or(UNNAMED);
+    error!("{name} cannot be updated, as the compiler does not pass {missing}; {remedy}")
+}
+
+/// The bytes from one index of an axis to the next. Its stride is that times its step.
+fn unit(item: &Item, dimensions: &Dimensions, spelled: &[Axis], position: usize) -> Result<usize> {
+    let stride = dimensions.axes[position].stride;
+    match spelled.get(position) {
+        _ if position + 1 == dimensions.axes.len() => Ok(dimensions.element),
+        Some(&Axis::Section { step: Number::Known(step @ 1..), .. }) => Ok(stride / step),
+        Some(Axis::Section { step: Number::Known(_) | Number::Unknown, .. }) => {
+            Err(unplaceable(item, "the step of an outer axis", "make that step a literal"))
+        }
+        _ => Ok(stride),
+    }
+}
+
+/// How many bytes an axis's lower bound stands for.
+fn offset(
+    item: &Item,
+    dimensions: &Dimensions,
+    spelled: &[Axis],
+    position: usize,
+) -> Result<usize> {
+    match dimensions.axes[position].first {
+        first if first == 0 || dimensions.counts_bytes => Ok(first),
+        first => Ok(first.wrapping_mul(unit(item, dimensions, spelled, position)?)),
+    }
+}
+
+/// Of a section with a step and no length, clang rounds the length down instead of up.
+fn complete_lengths(item: &Item, dimensions: &mut Dimensions, spelled: &[Axis]) -> Result {
+    for (position, axis) in spelled.iter().enumerate().skip(1) {
+        if matches!(axis, Axis::Section { length: Number::Absent, step } if *step != Number::Absent)
+        {
+            let rest = unit(item, dimensions, spelled, position - 1)?
+                .saturating_sub(offset(item, dimensions, spelled, position)?);
+            let axis = &mut dimensions.axes[position];
+            axis.count = rest.div_ceil(axis.stride.max(1));
+        }
+    }
+    Ok(())
 }
 
 /// For an array within a struct the base is the struct's, so only the parent item tells where the
@@ -66,57 +212,7 @@ fn start_of_member(items: &[Item], item: &Item) -> Result<Option<Address>> {
     ensure!(
         items.iter().filter(may_be_lowest).count() == 1,
         "the compiler does not tell where {} is in its struct; give it a `target update` of its own",
-        name_of(item)
+        item.name_or(UNNAMED)
     );
     Ok(Some(parent.start))
-}
-
-fn name_of(item: &Item) -> String {
-    item.name.item().map_or("a strided section".into(), |name| format!("'{name}'"))
-}
-
-/// The item's size counts them, unless the innermost length is no constant: then clang passes that
-/// axis's bytes instead.
-///
-/// # Safety
-/// As for [`plan`].
-unsafe fn dimensions(item: &Item) -> Option<&[Dimension]> {
-    // SAFETY: the list lies on the program's stack, below its callers' frames, so the few hundred
-    // bytes that the search may go beyond its end are readable.
-    let first = |count| unsafe { array(item.start as *const Dimension, count) };
-    let ends_with_element = |&count: &usize| match first(count) {
-        [.., axis, Dimension { first: 0, count: 1, stride }] => {
-            count == item.size || axis.count.checked_mul(*stride) == Some(item.size)
-        }
-        _ => false,
-    };
-    let found = (2..=MAX_DIMENSIONS).find(ends_with_element)?;
-    // An axis of `[0:1]` looks like the element, and a few bytes like a count.
-    let is_longer = (found + 1..=MAX_DIMENSIONS).contains(&item.size)
-        && ends_with_element(&item.size)
-        && first(item.size).windows(2).all(|pair| fits_within(pair[1], pair[0]));
-    Some(first(if is_longer { item.size } else { found }))
-}
-
-fn fits_within(inner: Dimension, outer: Dimension) -> bool {
-    let last = inner.count.checked_sub(1).and_then(|steps| steps.checked_mul(inner.stride));
-    inner.stride > 0 && last.is_some_and(|last| last < outer.stride)
-}
-
-/// Repeats a block along the axes. What is not mapped is left out.
-fn add(table: &Table, item: &Item, axes: &[Dimension], block: Block, to: &mut Transfers) -> Result {
-    if let [axis, inner @ ..] = axes {
-        let at = |index| Block { start: block.start + index * axis.stride, ..block };
-        return (0..axis.count).try_for_each(|index| add(table, item, inner, at(index), to));
-    }
-    let span = block.pitch * (block.height - 1) + block.width;
-    match table.find(block.start, span) {
-        Some(mapping) if mapping.contains(block.start, span) => to.push_block(block),
-        Some(_) if block.height > 1 => {
-            let rows = Dimension { first: 0, count: block.height, stride: block.pitch };
-            return add(table, item, &[rows], Block { height: 1, ..block }, to);
-        }
-        _ => check_absent(&Item { start: block.start, size: span, ..*item })?,
-    }
-    Ok(())
 }

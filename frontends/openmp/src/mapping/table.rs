@@ -1,30 +1,21 @@
 //! The mappings of one device. They never overlap.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::ops::Range;
+use std::ops::{Deref, Range};
+use std::sync::Arc;
 
+use super::buffer::{Buffer, Storage};
+use super::flight::Flight;
 use crate::Address;
 use crate::abi::{Item, MapType};
 use crate::error::{Result, ensure, error};
-use crate::ol::{Allocation, Device, Event, Queue};
+use crate::ol::Device;
 use crate::registry::Symbol;
 
-pub enum Storage {
-    /// Constructs made it, and it goes when they are done with it.
-    Counted(#[expect(dead_code, reason = "dropping it frees the memory")] Allocation),
-    /// It is a variable or function of this library.
-    Declared(usize),
-    /// The program gave it, with `omp_target_associate_ptr`. It is this device's memory.
-    Associated(Device),
-}
-
 pub struct Mapping {
-    pub host: Range<Address>,
+    pub buffer: Arc<Buffer>,
     /// The base of the item that made it. Pointers between it and the range count as mapped.
     pub base: Address,
-    pub device: Address,
-    pub storage: Storage,
     pub references: u64,
     /// The references of `ompx_hold`, which `delete` leaves alone.
     pub holds: u64,
@@ -33,45 +24,21 @@ pub struct Mapping {
     pub counted_by: [u64; 2],
     /// The device's value of each attached pointer, by its host address. Copies leave them be.
     pub attached: BTreeMap<Address, Address>,
-    pub name: Option<String>,
 }
 
 impl Mapping {
-    pub fn new(host: Range<Address>, device: Address, storage: Storage) -> Self {
-        Self {
-            base: host.start,
-            host,
-            device,
-            storage,
-            references: 0,
-            holds: 0,
-            made_by: 0,
-            counted_by: [0; 2],
-            attached: BTreeMap::new(),
-            name: None,
-        }
-    }
-
-    pub fn translate(&self, host: Address) -> Address {
-        self.device.wrapping_add(host.wrapping_sub(self.host.start))
-    }
-
-    pub fn contains(&self, start: Address, size: usize) -> bool {
-        self.host.contains(&start) && size <= self.host.end - start
-    }
-
+    #[inline]
     pub fn is_unused(&self) -> bool {
-        self.references == 0 && self.holds == 0 && matches!(self.storage, Storage::Counted(_))
+        self.references == 0 && self.holds == 0 && self.is_counted()
     }
 }
 
-impl fmt::Display for Mapping {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (size, start) = (self.host.len(), self.host.start);
-        match &self.name {
-            Some(name) => write!(f, "'{name}' ({size} bytes at {start:#x})"),
-            None => write!(f, "{size} bytes at {start:#x}"),
-        }
+impl Deref for Mapping {
+    type Target = Buffer;
+
+    #[inline]
+    fn deref(&self) -> &Buffer {
+        &self.buffer
     }
 }
 
@@ -80,15 +47,14 @@ pub struct Table {
     /// By the ends of their ranges, so that one search finds the first that can overlap a range.
     mappings: BTreeMap<Address, Mapping>,
     constructs: u64,
-    /// Whether a construct has enqueued uploads since they were last published or completed.
-    pub(super) has_uploads: bool,
-    /// Follows the uploads of all regions that may still be on their way.
-    uploads: Option<(Queue, Event)>,
+    flights: Vec<Arc<Flight>>,
 }
 
 impl Table {
-    /// A number that no earlier construct had, and never zero.
+    /// Gives a number that no earlier construct had, and never zero.
+    #[inline]
     pub(super) fn next_construct(&mut self) -> u64 {
+        self.flights.retain(|flight| !flight.is_over());
         self.constructs += 1;
         self.constructs
     }
@@ -116,12 +82,29 @@ impl Table {
     }
 
     /// It overlaps no other.
-    pub(super) fn insert(&mut self, mapping: Mapping) -> &mut Mapping {
-        self.mappings.entry(mapping.host.end).or_insert(mapping)
+    pub(super) fn insert(&mut self, buffer: Buffer) -> &mut Mapping {
+        self.mappings.entry(buffer.host.end).or_insert(Mapping {
+            base: buffer.host.start,
+            buffer: Arc::new(buffer),
+            references: 0,
+            holds: 0,
+            made_by: 0,
+            counted_by: [0; 2],
+            attached: BTreeMap::new(),
+        })
     }
 
-    pub(super) fn remove(&mut self, end: Address) {
-        self.mappings.remove(&end);
+    pub(super) fn remove(&mut self, end: Address) -> Option<Arc<Buffer>> {
+        self.mappings.remove(&end).map(|mapping| mapping.buffer)
+    }
+
+    #[inline]
+    pub(super) fn flights(&self) -> &[Arc<Flight>] {
+        &self.flights
+    }
+
+    pub(super) fn add_flight(&mut self, flight: Arc<Flight>) -> Arc<Flight> {
+        self.flights.push_mut(flight).clone()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Mapping> {
@@ -149,8 +132,8 @@ impl Table {
     pub fn declare(&mut self, library: usize, symbol: &Symbol, device: Address) {
         if self.find(symbol.host, symbol.size).is_none() {
             let host = symbol.host..symbol.host + symbol.size;
-            let mapping = self.insert(Mapping::new(host, device, Storage::Declared(library)));
-            mapping.name = Some(symbol.name.to_string_lossy().into());
+            let name = symbol.name.to_string_lossy().into();
+            self.insert(Buffer::new(host, device, Storage::Declared(library), name));
         }
     }
 
@@ -162,9 +145,18 @@ impl Table {
 
     pub fn associate(&mut self, host: Range<Address>, device: Address, owner: Device) -> Result {
         match self.find(host.start, host.len()) {
-            None => _ = self.insert(Mapping::new(host, device, Storage::Associated(owner))),
+            None => {
+                _ = self.insert(Buffer::new(
+                    host,
+                    device,
+                    Storage::Associated(owner),
+                    String::new(),
+                ))
+            }
             Some(same) if same.host == host && same.device == device => {}
-            Some(other) => return Err(error!("the range overlaps the mapping of {other}")),
+            Some(other) => {
+                return Err(error!("the range overlaps the mapping of {}", other.buffer));
+            }
         }
         Ok(())
     }
@@ -175,35 +167,9 @@ impl Table {
         };
         let mapping = self.find(host, 1).filter(is_wanted);
         let mapping = mapping.ok_or_else(|| error!("nothing is associated with {host:#x}"))?;
-        ensure!(mapping.holds == 0, "an ompx_hold still holds the mapping of {mapping}");
+        ensure!(mapping.holds == 0, "an ompx_hold still holds the mapping of {}", mapping.buffer);
         self.remove(mapping.host.end);
         Ok(())
-    }
-
-    /// Makes the queue's later work wait for other regions' uploads.
-    #[inline]
-    pub fn order_after_uploads(&self, queue: Queue) -> Result {
-        self.uploads.as_ref().map_or(Ok(()), |(_, event)| Ok(queue.wait_for(event)?))
-    }
-
-    /// Lets go of the table without waiting for the uploads that were just enqueued.
-    #[inline]
-    pub fn publish_uploads(&mut self, queue: Queue) -> Result {
-        if std::mem::take(&mut self.has_uploads) && !queue.is_immediate() {
-            self.uploads = Some((queue, queue.record()?));
-        }
-        Ok(())
-    }
-
-    /// The queue is idle, so what it has published has arrived.
-    #[inline]
-    pub fn forget_uploads(&mut self, queue: Queue) {
-        self.uploads.take_if(|(publisher, _)| *publisher == queue);
-    }
-
-    /// Waits for the uploads that were just enqueued.
-    pub fn complete_uploads(&mut self, queue: Queue) -> Result {
-        if std::mem::take(&mut self.has_uploads) { Ok(queue.sync()?) } else { Ok(()) }
     }
 }
 

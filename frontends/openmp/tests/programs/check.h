@@ -1,4 +1,7 @@
 // A program is a list of cases, of which its argument picks one.
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>

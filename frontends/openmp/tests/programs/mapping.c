@@ -120,6 +120,34 @@ CASE(attached_pointers) {
   CHECK(IS_MAPPED(&head) + IS_MAPPED(&tail) + IS_MAPPED(items + 1), 0);
 }
 
+// Stretches without a pointer are copied as they are, and the rest through a buffer.
+CASE(attached_pointers_in_a_large_struct) {
+  enum { FAR = 300 << 10 };
+  static struct { char head[FAR]; int *first, near, *second; char tail[FAR]; int *last; } large;
+  int items[3] = {1, 2, 3}, sum = 0;
+  large.first = items, large.second = items + 1, large.last = items + 2;
+#pragma omp target enter data map(to : large)
+#pragma omp target enter data map(to : large.first[0 : 1], large.second[0 : 1], large.last[0 : 1])
+  large.head[FAR - 1] = large.near = large.tail[0] = large.tail[FAR - 1] = 10;
+#pragma omp target update to(large)
+#pragma omp target map(sum)
+  sum = *large.first * large.head[FAR - 1]++ + *large.second * large.near++ +
+        *large.last * (large.tail[0]++ + large.tail[FAR - 1]++);
+#pragma omp target update from(large)
+  CHECK(sum, 90);
+  CHECK(large.head[FAR - 1] + large.near + large.tail[0] + large.tail[FAR - 1], 44);
+  CHECK(large.first == items && large.second == items + 1 && large.last == items + 2, 1);
+}
+
+const int primes[4] = {2, 3, 5, 7};
+
+CASE(constants_are_not_copied_back) {
+  volatile int index = 2, seen = 0;
+#pragma omp target map(primes) map(seen)
+  seen = primes[index];
+  CHECK(seen, 5);
+}
+
 typedef struct {
   int length;
   int *data;
@@ -238,6 +266,21 @@ CASE(strided_updates_within_structs) {
   }
   for (int i = 0; i < 14; i++)
     CHECK(all[i], ".....xx....xxx"[i] == 'x');
+}
+
+CASE(strided_updates_with_a_mapper) {
+  int data[5] = {0};
+  Vector vectors[5];
+  for (int v = 0; v < 5; v++)
+    vectors[v] = (Vector){1, data + v};
+#pragma omp target data map(vectors[0 : 5])
+  {
+    for (int v = 0; v < 5; v++)
+      data[v] = 1;
+#pragma omp target update to(vectors[1 : 2 : 2])
+  }
+  for (int v = 0; v < 5; v++)
+    CHECK(data[v], v % 2);
 }
 
 CASE(device_pointers) {

@@ -1,6 +1,8 @@
 // Cases whose output the harness judges. A comment marks each line that a message has to name.
 #include "check.h"
 
+#include <sys/mman.h>
+
 CASE(absent) {
   int missing[4];
 #pragma omp target update to(present : missing) // absent
@@ -25,6 +27,40 @@ CASE(null_pointer) {
 CASE(unplaced_section) {
   struct { int before, grid[4][3]; } record;
 #pragma omp target update to(record.before, record.grid[0 : 2][0 : 2]) // unplaced_section
+}
+
+CASE(changed_constant) {
+  static const int constants[4] = {1, 2, 3, 4};
+  int *table = (int *)constants;
+#pragma omp target map(table[0 : 4]) // changed_constant
+  table[3] = 5;
+}
+
+static char *new_pages(size_t size) {
+  return mmap(0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+CASE(constant_at_the_end) {
+  char *pages = new_pages(8192);
+  mprotect(pages + 4096, 4096, PROT_READ);
+#pragma omp target map(pages[0 : 8192]) // constant_at_the_end
+  pages[8191] = 1;
+}
+
+CASE(unmapped_host_memory) {
+  char *page = new_pages(4096);
+#pragma omp target enter data map(to : page[0 : 4096])
+  mprotect(page, 4096, PROT_NONE);
+#pragma omp target exit data map(from : page[0 : 4096]) // unmapped_host_memory
+}
+
+CASE(overhang) {
+  int values[9] = {0};
+#pragma omp target enter data map(to : values[0 : 8])
+  for (int round = 0; round < 2; round++) {
+#pragma omp target update from(values[0 : 9])
+#pragma omp target exit data map(from : values[0 : 9])
+  }
 }
 
 CASE(where) {

@@ -10,6 +10,16 @@ CASE(runs_on_the_device) {
   CHECK(HOST > 0, 1);
 }
 
+CASE(every_thread_knows_its_device) {
+  for (int device = 0; device < omp_get_num_devices(); device++) {
+    int strays = 0;
+#pragma omp target parallel num_threads(2) device(device) reduction(+ : strays)
+    strays += omp_get_device_num() != device;
+    CHECK(strays, 0);
+  }
+  CHECK(omp_get_device_num(), HOST);
+}
+
 CASE(loops_of_any_length) {
   static int values[70001];
   for (int length : (int[]){1, 33, 1000, 70001}) {
@@ -56,6 +66,16 @@ CASE(private_copies) {
   CHECK(large.numbers[1] + real * 2 + letter, 2 + 5 + 'a');
 }
 
+CASE(large_private_copies) {
+  struct { int numbers[3000]; } large = {};
+  large.numbers[2999] = 5;
+  int seen = 0;
+#pragma omp target firstprivate(large) map(from : seen)
+  seen = ++large.numbers[2999];
+  CHECK(seen, 6);
+  CHECK(large.numbers[2999], 5);
+}
+
 #define TEN(action, prefix)                                                                        \
   action(prefix##0) action(prefix##1) action(prefix##2) action(prefix##3) action(prefix##4)        \
   action(prefix##5) action(prefix##6) action(prefix##7) action(prefix##8) action(prefix##9)
@@ -100,6 +120,11 @@ struct Shape {
 struct Triangle : Shape {
   int corners() override { return 3; }
 };
+
+// clang 23 calls this on x86-64 too, where no device runtime defines it.
+#if __clang_major__ == 23
+extern "C" void *__llvm_omp_indirect_call_lookup(void *function) { return function; }
+#endif
 #pragma omp end declare target
 
 CASE(constructors) {

@@ -145,8 +145,19 @@ CASE(cuda_context_is_left_current) {
   }
 }
 
-CASE(cuda_is_not_started_before_it_is_needed) {
-  enum { NOT_INITIALIZED = 3 };
-  int (*count_devices)(int *) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuDeviceGetCount"), count;
-  CHECK(count_devices(&count), NOT_INITIALIZED);
+#if defined __NVPTX__ || defined __AMDGPU__
+#define IS_GPU 1
+#else
+#define IS_GPU 0
+#endif
+
+// Looked up by name, since LLVM 19's library, which the link uses, lacks it.
+CASE(reach_is_the_device_s) {
+  int (*reaches)(const void *, size_t, int) = dlsym(RTLD_DEFAULT, "omp_target_is_accessible");
+  int pageable, *pinned = omp_alloc(64, llvm_omp_target_host_mem_alloc), is_gpu = 0;
+#pragma omp target map(is_gpu)
+  is_gpu = IS_GPU;
+  CHECK(reaches(&pageable, sizeof pageable, DEVICE), !is_gpu);
+  CHECK(reaches(pinned, 64, DEVICE), 1);
+  CHECK(reaches(&pageable, sizeof pageable, HOST), 1);
 }
