@@ -24,5 +24,6 @@ mod tests;
 pub use api::*;
 pub use base::callback::in_callback as in_host_function;
 pub use base::value::Value;
+pub use device::ALIGNMENT;
 pub use offload_plugin_sdk::{Address, Error, Result};
 pub use profile::{Location, is_on as is_profiling};

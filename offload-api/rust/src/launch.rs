@@ -1,10 +1,13 @@
 //! Launches: their shape, and their arguments as a tuple.
 
+use std::sync::Arc;
+
 use bytemuck::NoUninit;
 use offload_abi::KernelLaunchSizeArgs;
 use offload_runtime as runtime;
 
 use crate::error::{call, require};
+use crate::home::Home;
 use crate::{Buffer, HostBuffer, Kernel, Queue, Result};
 
 /// The shape of a launch.
@@ -61,18 +64,32 @@ impl Queue {
     /// - Until it has finished, nothing else writes what it reads or touches what it writes. That
     ///   holds by itself for a [`Buffer`] argument. It is the caller's to ensure for a
     ///   [`HostBuffer`], for memory reached through an address, and for globals that other queues
-    ///   use. All of these may be dropped at once, though.
+    ///   use. All of these may be dropped at once, though, except for a
+    ///   [temporary](Buffer::temporary) buffer of another queue.
     pub unsafe fn launch(
         &self,
         kernel: &Kernel,
         grid: Grid,
         arguments: impl Arguments,
     ) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.launch_through(self, kernel, grid, &arguments) }
+    }
+
+    /// # Safety
+    /// As for [`Self::launch`]. `queue` is this one, or records for it.
+    pub(crate) unsafe fn launch_through(
+        &self,
+        queue: &Self,
+        kernel: &Kernel,
+        grid: Grid,
+        arguments: &impl Arguments,
+    ) -> Result<()> {
         arguments.with_values(self, |addresses, sizes| {
             // SAFETY: the caller vouches for the kernel, and each value is alive with its size.
             call(|| unsafe {
                 runtime::launch_kernel_with_args(
-                    Some(self.handle()),
+                    Some(queue.handle()),
                     self.device().handle(),
                     kernel.handle,
                     &grid.sizes(),
@@ -97,11 +114,16 @@ pub trait Argument: sealed::Value {}
 pub trait Arguments: sealed::Values {}
 
 mod sealed {
-    use crate::{Queue, Result};
+    use super::{Arc, Home, Queue, Result};
 
     pub trait Value {
         /// What the kernel receives as its argument `index`, in a launch on `queue`.
         fn bytes(&self, index: usize, queue: &Queue) -> Result<&[u8]>;
+
+        /// That of a buffer.
+        fn home(&self) -> Option<&Arc<Home>> {
+            None
+        }
     }
 
     pub trait Values {
@@ -111,6 +133,8 @@ mod sealed {
             queue: &Queue,
             launch: impl FnOnce(&[usize], &[usize]) -> Result<()>,
         ) -> Result<()>;
+
+        fn homes(&self) -> impl Iterator<Item = &Arc<Home>>;
     }
 }
 
@@ -123,6 +147,10 @@ impl<T: NoUninit> sealed::Value for T {
 }
 
 impl<T> Buffer<T> {
+    fn home_as_argument(&self) -> Option<&Arc<Home>> {
+        Some(&self.home)
+    }
+
     fn as_argument(&self, index: usize, queue: &Queue) -> Result<&[u8]> {
         require!(
             self.queue() == queue,
@@ -134,6 +162,11 @@ impl<T> Buffer<T> {
 }
 
 impl<T> HostBuffer<T> {
+    /// It belongs to no queue, and the runtime keeps it for a graph.
+    fn home_as_argument(&self) -> Option<&Arc<Home>> {
+        None
+    }
+
     fn as_argument(&self, index: usize, queue: &Queue) -> Result<&[u8]> {
         let (device, other) = (self.device, queue.device());
         require!(
@@ -153,6 +186,10 @@ macro_rules! pointers {
             fn bytes(&self, index: usize, queue: &Queue) -> Result<&[u8]> {
                 self.as_argument(index, queue)
             }
+
+            fn home(&self) -> Option<&Arc<Home>> {
+                self.home_as_argument()
+            }
         }
     )*};
 }
@@ -171,6 +208,11 @@ macro_rules! tuples {
             ) -> Result<()> {
                 let values: [&[u8]; _] = [$(self.$index.bytes($index, _queue)?),*];
                 launch(&values.map(|value| value.as_ptr() as usize), &values.map(<[u8]>::len))
+            }
+
+            fn homes(&self) -> impl Iterator<Item = &Arc<Home>> {
+                let homes: [Option<&Arc<Home>>; _] = [$(self.$index.home()),*];
+                homes.into_iter().flatten()
             }
         }
 

@@ -22,13 +22,15 @@
 //! ```
 //!
 //! # Why the rest is safe
-//! Only [`Program::load`] and [`Queue::launch`] are `unsafe`, since they run foreign code.
+//! Only [`Program::load`], [`Queue::launch`] and [`Recording::launch`] are `unsafe`, since they run
+//! foreign code.
 //!
 //! - A [`Buffer`] belongs to one [`Queue`], which orders all its copies and fills, so they cannot
 //!   race. Its elements are plain data, start as zeros, and are never seen through a reference.
 //! - A copy that borrows a slice has ended when its call returns or unwinds. One that runs in the
 //!   background owns its [`HostBuffer`] until [`Pending::wait`] gives it back. Nothing relies on a
 //!   destructor that the caller could forget.
+//! - A [`Graph`] takes no slice, and keeps its buffers alive and on the queue that it runs on.
 //! - Anything may be dropped at any time: memory and code outlive the work enqueued before.
 //!
 //! Every type is `Send` and `Sync`. The runtime starts in [`devices`], and lasts as long as the
@@ -40,6 +42,8 @@ mod allocation;
 mod buffer;
 mod device;
 mod error;
+mod graph;
+mod home;
 mod host_buffer;
 mod launch;
 mod program;
@@ -48,6 +52,7 @@ mod queue;
 pub use buffer::Buffer;
 pub use device::{Device, DeviceInfo, DeviceKind, devices};
 pub use error::{Error, ErrorKind, Result};
+pub use graph::{Graph, Recording};
 pub use host_buffer::{HostBuffer, Pending};
 pub use launch::{Argument, Arguments, Grid};
 pub use program::{Kernel, Program};

@@ -14,9 +14,9 @@ use offload_plugin_sdk::error;
 use offload_runtime::{self as runtime, Address};
 use parking_lot::Mutex;
 
-use crate::buffer::Owner;
 use crate::device::number;
 use crate::error::{call, require};
+use crate::home::Owner;
 use crate::{Buffer, Device, Grid, Queue, Result};
 
 /// An image that is loaded on a device. Clones name the same program.
@@ -69,7 +69,8 @@ impl Program {
 
     /// Finds a global, as a buffer of `queue` with as many elements as its size makes.
     ///
-    /// One buffer at a time stands for a global, so asking again is an error until that is dropped.
+    /// One buffer at a time stands for a global, so asking again is an error until that is dropped,
+    /// along with the graphs that name it.
     pub fn global<T: Pod>(&self, queue: &Queue, name: &str) -> Result<Buffer<T>> {
         let (device, other) = (self.device(), queue.device());
         require!(
@@ -92,7 +93,7 @@ impl Program {
         require!(
             before != Some(None),
             INVALID_ARGUMENT,
-            "the global '{name}' has a buffer already"
+            "the global '{name}' has a buffer already, or a graph names its last one"
         );
         let last_queue = before.flatten();
         let owner = Owner::Global(LentGlobal(self.clone(), address));

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use offload_abi::{EventFlags, EventHandle, EventInfo, QueueHandle};
+use offload_abi::{EventFlags, EventHandle, EventInfo, QueueFlag, QueueHandle};
 use offload_runtime as runtime;
 
 use crate::device::number;
@@ -32,7 +32,17 @@ pub struct Event(EventHandle);
 impl Queue {
     /// Creates a queue.
     pub fn new(device: Device) -> Result<Self> {
-        let handle = call(|| runtime::create_queue(device.handle()))?;
+        Self::with_flags(device, 0)
+    }
+
+    /// Creates a queue whose launches gather while the device is busy, and reach the driver together.
+    /// That makes many small kernels faster on NVIDIA GPUs. Order, events and errors are the same.
+    pub fn batching(device: Device) -> Result<Self> {
+        Self::with_flags(device, QueueFlag::BATCH.0)
+    }
+
+    fn with_flags(device: Device, flags: u32) -> Result<Self> {
+        let handle = call(|| runtime::create_queue_with_flags(device.handle(), flags))?;
         Ok(Self(Arc::new(Owned { handle, device })))
     }
 

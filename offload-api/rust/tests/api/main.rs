@@ -1,6 +1,7 @@
 //! The safe API on the CPU device and on the simulated CUDA driver.
 
 mod buffers;
+mod graphs;
 mod launches;
 mod lifetimes;
 mod lost;
@@ -14,7 +15,7 @@ use std::sync::mpsc::{self, Sender};
 use std::sync::{LazyLock, Mutex};
 
 use offload::{Buffer, Device, DeviceKind, ErrorKind, Event, HostBuffer, Kernel, Pending};
-use offload::{Program, Queue};
+use offload::{Graph, Program, Queue, Recording};
 use offload_device_bins::{self as device_bins, Emit, Options};
 use offload_test_support::{Outcome, Stop, missing, run, trial};
 
@@ -23,7 +24,7 @@ const HAS_SIMULATOR: &str = "OFFLOAD_TEST_HAS_SIMULATOR";
 const _: fn() = || {
     fn is_shareable<T: Send + Sync>() {}
     is_shareable::<(Device, Queue, Event, Program, Kernel, offload::Error)>();
-    is_shareable::<(Buffer<u8>, HostBuffer<u8>, Pending<u8>)>();
+    is_shareable::<(Buffer<u8>, HostBuffer<u8>, Pending<u8>, Graph, Recording)>();
 };
 
 macro_rules! on_each_device {
@@ -55,6 +56,16 @@ fn main() -> ExitCode {
         buffers::empty_and_odd_elements_work,
         buffers::large_copies_arrive_whole,
         buffers::globals_are_typed_and_lent_once,
+        graphs::a_graph_runs_at_each_launch_and_not_before,
+        graphs::a_graph_keeps_what_it_names,
+        graphs::a_graph_s_buffers_stay_on_its_queue,
+        graphs::another_queue_never_copies_a_half_written_buffer,
+        graphs::an_update_changes_later_launches,
+        graphs::a_failed_recording_leaves_nothing,
+        graphs::a_graph_s_assert_is_reported_for_each_launch,
+        graphs::a_batching_queue_keeps_its_order,
+        graphs::temporary_buffers_share_memory_in_their_queue_s_order,
+        graphs::temporary_buffers_may_be_empty_or_widely_aligned,
         launches::arguments_of_every_size_arrive,
         launches::wrong_arguments_and_grids_are_refused,
         launches::kernels_reach_host_buffers,
