@@ -9,6 +9,7 @@ use super::lifecycle::{call, release};
 use super::queue::QUEUES;
 use crate::base::handle::{Kind, Table};
 use crate::ops::graph::Graph;
+use crate::profile;
 
 pub(super) static GRAPHS: Table<Graph> = Table::new(Kind::Graph);
 
@@ -28,11 +29,14 @@ pub fn end_graph(queue: QueueHandle) -> Result<GraphHandle> {
     call(|runtime| {
         let graph =
             runtime.recordings.end(&QUEUES.get(queue.0)?, &runtime.memory, &runtime.reclaimer)?;
-        GRAPHS.insert(Arc::new(graph)).map(GraphHandle)
+        let handle = GRAPHS.insert(Arc::new(graph))?;
+        profile::note_address("graph", handle);
+        Ok(GraphHandle(handle))
     })
 }
 
 pub fn launch_graph(queue: QueueHandle, graph: GraphHandle) -> Result<()> {
+    profile::note_address("graph", graph.0);
     call(|runtime| {
         let (queue, graph) = (QUEUES.get(queue.0)?, GRAPHS.get(graph.0)?);
         match queue.is_recording() {
@@ -43,6 +47,7 @@ pub fn launch_graph(queue: QueueHandle, graph: GraphHandle) -> Result<()> {
 }
 
 pub fn update_graph(graph: GraphHandle, source: GraphHandle) -> Result<()> {
+    profile::note_address("graph", graph.0);
     call(|runtime| {
         GRAPHS.get(graph.0)?.update(&*GRAPHS.get(source.0)?, &runtime.reclaimer)?;
         runtime.reclaimer.watch();

@@ -8,6 +8,7 @@ use super::queue::{self, QUEUES};
 use crate::base::value::{Value, unknown_enumerator};
 use crate::device::ALIGNMENT;
 use crate::ops::{self, Argument};
+use crate::profile;
 
 /// In the order of [`MemoryKind`].
 const KINDS: [(AllocType, MemoryKind); 3] = [
@@ -64,6 +65,7 @@ pub fn mem_free(address: Address) -> Result<()> {
 
 /// `size` is not zero.
 pub fn mem_alloc_async(queue: QueueHandle, kind: AllocType, size: usize) -> Result<Address> {
+    profile::note("bytes", || size);
     call(|runtime| {
         let (queue, kind) = (QUEUES.get(queue.0)?, kind_of(kind)?);
         match queue.is_recording() {
@@ -71,9 +73,11 @@ pub fn mem_alloc_async(queue: QueueHandle, kind: AllocType, size: usize) -> Resu
             false => runtime.memory.allocate_in_order(&queue, kind, size),
         }
     })
+    .inspect(|&address| profile::note_address("address", address))
 }
 
 pub fn mem_free_async(queue: QueueHandle, address: Address) -> Result<()> {
+    profile::note_address("address", address);
     call(|runtime| {
         let queue = QUEUES.get(queue.0)?;
         if queue.is_recording() {

@@ -10,6 +10,7 @@ use offload_plugin_sdk::{Address, Error, MemoryKind, Result, ensure, error, syst
 
 use super::Memory;
 use crate::device::{ALIGNMENT, Allocation, Block, BlockId, Device};
+use crate::profile;
 use crate::queue::Queue;
 use crate::reclaim::{Era, Reclaimer};
 
@@ -115,6 +116,7 @@ impl Memory {
             .flatten()
         {
             Some((block, era)) => {
+                profile::note("reused", || true);
                 Ok(self.devices.map.occupy(block.into_id(), size, ALIGNMENT, era.0))
             }
             None => self.allocate(&queue.device, kind, size, ALIGNMENT),

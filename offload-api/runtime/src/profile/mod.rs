@@ -128,6 +128,20 @@ pub fn queue_number(is_private: bool) -> u32 {
     }
 }
 
+/// Adds a fact to the API call that is under way, and to the work that it enqueues from now on.
+#[inline]
+pub fn note<T: Into<Json>>(name: &str, value: impl FnOnce() -> T) {
+    if is_on() {
+        Origin::extend(name, value().into());
+    }
+}
+
+/// The same for a handle or an address, in the form that `OFFLOAD_TRACE` prints.
+#[inline]
+pub fn note_address(name: &str, address: usize) {
+    note(name, || format!("{address:#x}"));
+}
+
 impl Origin {
     #[inline]
     pub fn current() -> Self {
@@ -142,6 +156,15 @@ impl Origin {
         let result = work();
         outer.map(Self::enter);
         result
+    }
+
+    #[cold]
+    fn extend(name: &str, value: Json) {
+        let _ = ORIGIN.try_with(|origin| {
+            if let Some(call) = &mut origin.borrow_mut().0 {
+                Arc::make_mut(call)[name] = value;
+            }
+        });
     }
 
     /// Gives the one that it replaces.

@@ -48,6 +48,7 @@ mod pitched;
 mod pool;
 mod printf;
 mod process;
+mod profile;
 mod program;
 mod queue;
 mod random;
@@ -131,6 +132,7 @@ pub const GROUPS: &[Group] = groups![
     graph: Additions,
     graph_lifetimes: Additions,
     timing: Additions,
+    profile: Additions,
     asserts: Additions,
     printf: Additions,
     faults: Additions,

@@ -15,6 +15,7 @@ use super::{Graph, Part};
 use crate::base::lock::Mutex;
 use crate::memory::Memory;
 use crate::ops::Op;
+use crate::profile;
 use crate::queue::Queue;
 use crate::reclaim::Reclaimer;
 
@@ -105,6 +106,7 @@ impl Recordings {
 
     /// Records the part behind what the queue has recorded so far.
     pub fn add(&self, queue: &Arc<Queue>, mut part: Part) -> Result<()> {
+        profile::note("recorded", || true);
         self.with_branch(queue, |recording, branch| {
             let (whole, last) = (&mut recording.part, &mut recording.branches[branch].last);
             let (start, before) = (whole.nodes.len(), Vec::from_iter(last.iter().copied()));
