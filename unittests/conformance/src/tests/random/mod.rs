@@ -6,6 +6,8 @@
 
 mod callbacks;
 mod commons;
+mod effects;
+mod graphs;
 mod model;
 mod objects;
 mod streams;

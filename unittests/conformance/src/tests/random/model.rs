@@ -4,6 +4,7 @@
 //! hands of one queue at a time, and passes to another only through a sync or an event.
 
 use super::commons::Commons;
+use super::graphs::{Graph, Recording};
 use crate::prelude::*;
 
 /// Another thread's `olShutDown` has ended the sequence.
@@ -79,6 +80,11 @@ pub struct Model<'a> {
     pub is_alone: bool,
     pub calls: usize,
     pub areas: Vec<Area>,
+    /// Areas that have been freed, but that a graph names.
+    pub kept: Vec<Area>,
+    pub graphs: Vec<Graph>,
+    /// Present within the step that records a graph.
+    pub recording: Option<Recording>,
     /// Never empty once the sequence has begun.
     pub queues: Vec<Point<QueueHandle>>,
     /// The one among them whose stream has been handed out, if any.
@@ -110,7 +116,10 @@ impl<'a> Model<'a> {
             is_alone,
             calls: 0,
             areas: Vec::new(),
-            queues: vec![Point { handle: d.queue().leak(), culprit: None }],
+            kept: Vec::new(),
+            graphs: Vec::new(),
+            recording: None,
+            queues: vec![Point { handle: d.queue_with(QueueFlag::BATCH.0).leak(), culprit: None }],
             shared: null_handle(),
             events: Vec::new(),
             basic: d.load(&images.basic).unwrap().leak(),
@@ -140,7 +149,7 @@ impl<'a> Model<'a> {
     /// Takes steps until it has made this many calls in all.
     pub fn run(&mut self, calls: usize) -> Step {
         type Action<'a> = fn(&mut Model<'a>) -> Step;
-        let actions: [(u32, Action<'a>); 21] = [
+        let actions: [(u32, Action<'a>); 25] = [
             (12, Self::add_area),
             (6, Self::remove_area),
             (3, Self::add_or_remove_queue),
@@ -153,6 +162,10 @@ impl<'a> Model<'a> {
             (30, Self::copy),
             (15, Self::fill),
             (15, Self::launch),
+            (2, Self::launch_a_burst),
+            (4, Self::add_or_remove_graph),
+            (2, Self::update_graph),
+            (8, Self::launch_graph),
             (2, Self::fail_an_assert),
             (5, Self::host_function),
             (3, Self::host_function_with_calls),
@@ -180,6 +193,9 @@ impl<'a> Model<'a> {
         while !self.areas.is_empty() {
             self.check_area(0)?;
             self.release_area(0)?;
+        }
+        while !self.graphs.is_empty() {
+            self.remove_graph()?;
         }
         while let Some(queue) = self.queues.last().map(|queue| queue.handle) {
             self.sync_queue(queue)?;

@@ -9,8 +9,8 @@ const MOST_EVENTS: usize = 6;
 
 impl Model<'_> {
     pub fn new_queue(&mut self) -> Step<QueueHandle> {
-        let mut queue = null_handle();
-        call!(self, olCreateQueue(self.device, &mut queue))?;
+        let (mut queue, flags) = (null_handle(), QueueFlag::BATCH.0 * self.random.u32(0..2));
+        call!(self, olCreateQueueWithFlags(self.device, flags, &mut queue))?;
         Ok(queue)
     }
 
@@ -32,11 +32,30 @@ impl Model<'_> {
     }
 
     pub fn any_queue(&mut self) -> QueueHandle {
-        self.queues[self.random.usize(..self.queues.len())].handle
+        match &self.recording {
+            Some(recording) => recording.queues[self.random.usize(..2)],
+            None => self.queues[self.random.usize(..self.queues.len())].handle,
+        }
     }
 
     pub fn any_area(&mut self) -> usize {
-        self.random.usize(..self.areas.len())
+        match self.recording {
+            Some(_) => self.any_library_area(),
+            None => self.random.usize(..self.areas.len()),
+        }
+    }
+
+    pub fn is_plain(&self, area: usize) -> bool {
+        matches!(self.areas[area].origin, Origin::Plain { .. })
+    }
+
+    pub fn has_library_memory(&self) -> bool {
+        (0..self.areas.len()).any(|area| !self.is_plain(area))
+    }
+
+    pub fn any_library_area(&mut self) -> usize {
+        let areas = Vec::from_iter((0..self.areas.len()).filter(|&area| !self.is_plain(area)));
+        self.random.choice(areas).expect("the caller has seen one")
     }
 
     pub fn culprit_of(&mut self, queue: QueueHandle) -> &mut Option<u32> {
@@ -65,7 +84,8 @@ impl Model<'_> {
     }
 
     fn pass_areas(&mut self, from: QueueHandle, to: QueueHandle) {
-        self.areas.iter_mut().filter(|area| area.user == from).for_each(|area| area.user = to);
+        let areas = self.areas.iter_mut().chain(&mut self.kept);
+        areas.filter(|area| area.user == from).for_each(|area| area.user = to);
     }
 
     pub fn sync_queue(&mut self, queue: QueueHandle) -> Step {
@@ -93,6 +113,9 @@ impl Model<'_> {
 
     /// Puts an area into the hands of a queue, or of the host if that is null.
     pub fn acquire(&mut self, area: usize, queue: QueueHandle) -> Step {
+        if self.recording.is_some() {
+            return self.acquire_for_branch(area, queue);
+        }
         let user = self.areas[area].user;
         if user != queue && user != null_handle() {
             self.order(user, queue)?;
@@ -121,6 +144,10 @@ impl Model<'_> {
     /// Seldom, so that the pool has the time to fill.
     pub fn trim(&mut self) -> Step {
         if self.random.u32(0..4) == 0 { call!(self, olMemTrim(self.device)) } else { Ok(()) }
+    }
+
+    fn any_kind(&mut self) -> AllocType {
+        [HOST, self.managed, DEVICE, DEVICE][self.random.usize(..4)]
     }
 
     pub fn add_area(&mut self) -> Step {
@@ -152,8 +179,12 @@ impl Model<'_> {
                 let origin = Origin::Plain { bytes, is_registered: false };
                 self.areas.push(area(address, self.host, origin, contents));
             }
+            5..10 => {
+                let (queue, kind) = (self.any_queue(), self.any_kind());
+                self.add_area_in_order(queue, kind, size)?;
+            }
             _ => {
-                let kind = [HOST, self.managed, DEVICE, DEVICE][self.random.usize(..4)];
+                let kind = self.any_kind();
                 let alignment = 1 << self.random.u32(0..13);
                 call!(self, olMemAllocAligned(self.device, kind, size, alignment, &mut address))?;
                 assert!((address as usize).is_multiple_of(alignment), "{}", self.place());
@@ -177,8 +208,36 @@ impl Model<'_> {
     }
 
     pub fn remove_area(&mut self) -> Step {
-        let area = self.any_area();
-        self.release_area(area)
+        let (area, queue) = (self.any_area(), self.any_queue());
+        let Origin::Allocation(kind) = self.areas[area].origin else {
+            return self.release_area(area);
+        };
+        if self.random.bool() {
+            return self.release_area(area);
+        }
+        self.acquire(area, queue)?;
+        let (address, size) = (self.areas[area].address, self.areas[area].contents.len());
+        call!(self, olMemFreeAsync(queue, address as *mut c_void))?;
+        self.forget_area(area);
+        // Few of the random sizes would fit the block.
+        if self.random.bool() { self.add_area_in_order(queue, kind, size) } else { Ok(()) }
+    }
+
+    fn add_area_in_order(&mut self, user: QueueHandle, kind: AllocType, size: usize) -> Step {
+        let (side, mut address) = (self.device, null_mut::<c_void>());
+        let contents = Vec::from_iter(noise(size + self.random.usize(..99)).drain(..size));
+        call!(self, olMemAllocAsync(user, kind, size, &mut address))?;
+        call!(self, olMemcpy(user, address, side, source(&contents), self.host, size))?;
+        let (address, origin) = (address as usize, Origin::Allocation(kind));
+        self.areas.push(Area { address, side, origin, contents, user, awaits_function: false });
+        Ok(())
+    }
+
+    fn forget_area(&mut self, index: usize) {
+        let area = self.areas.swap_remove(index);
+        if self.is_in_a_graph(area.address) {
+            self.kept.push(area);
+        }
     }
 
     /// Work on the library's own memory may still be queued.
@@ -201,7 +260,7 @@ impl Model<'_> {
                 }
             }
         }
-        self.areas.swap_remove(index);
+        self.forget_area(index);
         Ok(())
     }
 
@@ -237,10 +296,17 @@ impl Model<'_> {
     pub fn add_or_remove_event(&mut self) -> Step {
         if self.events.len() <= self.random.usize(..MOST_EVENTS) {
             let queue = self.any_queue();
-            let event = self.new_event(queue)?;
-            self.events.push(event);
-            return Ok(());
+            return self.add_event_of(queue);
         }
+        self.remove_event()
+    }
+
+    pub fn add_event_of(&mut self, queue: QueueHandle) -> Step {
+        self.new_event(queue).map(|event| self.events.push(event))?;
+        if self.events.len() > MOST_EVENTS { self.remove_event() } else { Ok(()) }
+    }
+
+    fn remove_event(&mut self) -> Step {
         let doomed = self.events.remove(0).handle;
         self.stale.1 = Some(doomed);
         call!(self, olDestroyEvent(doomed))

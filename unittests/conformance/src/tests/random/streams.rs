@@ -47,7 +47,7 @@ impl Model<'_> {
     /// Frees an area that a stream outside the library still writes.
     pub fn free_under_foreign_work(&mut self) -> Step {
         let area = self.any_area();
-        if !self.is_cuda_memory(area) {
+        if !self.is_cuda_memory(area) || self.is_in_a_graph(self.areas[area].address) {
             return Ok(());
         }
         self.acquire(area, null_handle())?;

@@ -1,34 +1,17 @@
 //! Steps that change and check the contents of memory.
 
-use super::model::{Model, Origin, Step, call};
+use super::effects::{Effect, Rows};
+use super::model::{Model, Step, call};
 use crate::prelude::*;
 
-/// Rows within an area, or now and then not quite within it.
-#[derive(Clone, Copy)]
-struct Rows {
-    area: usize,
-    offset: usize,
-    pitch: usize,
-}
-
-impl Rows {
-    fn row(self, y: usize, width: usize) -> Range<usize> {
-        self.offset + y * self.pitch..self.offset + y * self.pitch + width
-    }
-}
-
 impl Model<'_> {
-    /// Null one time in six.
+    /// Null one time in six, outside a recording.
     fn queue_or_none(&mut self) -> QueueHandle {
-        if self.random.u32(0..6) == 0 { null_handle() } else { self.any_queue() }
-    }
-
-    fn is_plain(&self, area: usize) -> bool {
-        matches!(self.areas[area].origin, Origin::Plain { .. })
-    }
-
-    fn address(&self, rows: Rows) -> *mut c_void {
-        (self.areas[rows.area].address + rows.offset) as *mut c_void
+        if self.recording.is_none() && self.random.u32(0..6) == 0 {
+            null_handle()
+        } else {
+            self.any_queue()
+        }
     }
 
     /// A width and a height that fit into `size` bytes.
@@ -38,18 +21,20 @@ impl Model<'_> {
         (self.random.usize(1..=size / height), height)
     }
 
-    fn rows(&mut self, area: usize, (width, height): (usize, usize)) -> Rows {
+    pub fn rows(&mut self, area: usize, (width, height): (usize, usize)) -> Rows {
         let size = self.areas[area].contents.len();
         let pitch = self.random.usize(width..=size / height);
-        Rows { area, pitch, offset: self.random.usize(..=size - pitch * (height - 1) - width) }
+        let offset = self.random.usize(..=size - pitch * (height - 1) - width);
+        Rows { area: self.areas[area].address, pitch, offset }
     }
 
     /// One time in twelve, moves the rows so that they end a byte too late.
     fn spoil(&mut self, rows: &mut Rows, (width, height): (usize, usize)) -> Errc {
-        if self.is_plain(rows.area) || width == 1 || self.random.u32(0..12) != 0 {
+        let area = self.position(rows.area);
+        if self.is_plain(area) || width == 1 || self.random.u32(0..12) != 0 {
             return Errc::SUCCESS;
         }
-        rows.offset += self.areas[rows.area].contents.len() + 1 - rows.row(height - 1, width).end;
+        rows.offset += self.areas[area].contents.len() + 1 - rows.row(height - 1, width).end;
         Errc::INVALID_SIZE
     }
 
@@ -82,7 +67,8 @@ impl Model<'_> {
         }
         let sizes = [plain, sources[0], sources[1]].map(|area| self.areas[area].contents.len());
         let extent @ (width, _) = self.extent(sizes.into_iter().min().unwrap() / 2);
-        let half = |side: usize| Rows { area: plain, offset: side * width, pitch: 2 * width };
+        let area = self.areas[plain].address;
+        let half = |side: usize| Rows { area, offset: side * width, pitch: 2 * width };
         self.acquire(plain, null_handle())?;
         for side in 0..2 {
             self.acquire_source(sources[side], queues[side])?;
@@ -104,21 +90,15 @@ impl Model<'_> {
         (width, height): (usize, usize),
         code: Errc,
     ) -> Step {
-        let [to_side, from_side] = ends.map(|rows| self.areas[rows.area].side);
-        let ([to, from], [into, out_of]) = (ends, ends.map(|rows| self.address(rows)));
+        let [to_side, from_side] = ends.map(|rows| self.areas[self.position(rows.area)].side);
+        let ([to, from], [into, out_of]) = (ends, ends.map(Rows::start));
         let status = match height {
             1 => ol!(olMemcpy(queue, into, to_side, out_of, from_side, width)),
             _ => ol!(olMemcpy2D(
                 queue, into, to.pitch, to_side, out_of, from.pitch, from_side, width, height
             )),
         };
-        self.expect("a copy", status, code)?;
-        let [to_area, from_area] = self.areas.get_disjoint_mut([to.area, from.area]).unwrap();
-        for y in (0..height).filter(|_| code == Errc::SUCCESS) {
-            to_area.contents[to.row(y, width)]
-                .copy_from_slice(&from_area.contents[from.row(y, width)]);
-        }
-        Ok(())
+        self.enqueued("a copy", (status, code), queue, Effect::Copy(ends, (width, height)))
     }
 
     pub fn fill(&mut self) -> Step {
@@ -133,17 +113,13 @@ impl Model<'_> {
         let (pattern, width) =
             (Vec::from_iter((0..size).map(|_| self.random.u8(..))), most - most % size);
         let mut rows = self.rows(area, (width, height));
-        let (code, start) = (self.spoil(&mut rows, (width, height)), self.address(rows));
+        let (code, start) = (self.spoil(&mut rows, (width, height)), rows.start());
         let status = match height {
             1 => ol!(olMemFill(queue, start, size, source(&pattern), width)),
             _ => ol!(olMemFill2D(queue, start, rows.pitch, size, source(&pattern), width, height)),
         };
-        self.expect("a fill", status, code)?;
-        for y in (0..height).filter(|_| code == Errc::SUCCESS) {
-            self.areas[area].contents[rows.row(y, width)]
-                .copy_from_slice(&pattern.repeat(width / size));
-        }
-        Ok(())
+        let effect = Effect::Write(rows, pattern.repeat(width / size), height);
+        self.enqueued("a fill", (status, code), queue, effect)
     }
 
     pub fn launch(&mut self) -> Step {
@@ -152,26 +128,54 @@ impl Model<'_> {
             return Ok(());
         }
         self.acquire(area, queue)?;
-        let kernel = Kernel {
-            handle: self.symbol(self.basic, c"write_index", KERNEL)?,
-            device: self.device,
-        };
+        let kernel = self.kernel(self.basic, c"write_index")?;
         let words = self.areas[area].contents.len() / 4;
         // Few sizes, since a device may compile the kernel for each.
         let size =
             [1, 7, 64].into_iter().rfind(|&size| size <= self.random.usize(1..=words)).unwrap();
         let groups = self.random.usize(..=(words / size).min(9));
         let offset = 4 * self.random.usize(..=words - groups * size);
-        let arguments = args![self.areas[area].address + offset];
+        let rows = Rows { area: self.areas[area].address, offset, pitch: 0 };
+        let arguments = args![rows.start() as usize];
         let status = kernel.launch(queue, shape(groups as u32, size as u32), &arguments);
-        self.expect(
-            "a launch",
-            status,
-            if groups == 0 { Errc::INVALID_SIZE } else { Errc::SUCCESS },
-        )?;
-        let written = indices((groups * size) as u32);
-        self.areas[area].contents[offset..][..4 * written.len()]
-            .copy_from_slice(bytemuck::cast_slice(&written));
+        let code = if groups == 0 { Errc::INVALID_SIZE } else { Errc::SUCCESS };
+        let written = bytemuck::cast_slice(&indices((groups * size) as u32)).into();
+        self.enqueued("a launch", (status, code), queue, Effect::Write(rows, written, 1))
+    }
+
+    fn kernel(&mut self, program: ProgramHandle, name: &CStr) -> Step<Kernel> {
+        Ok(Kernel { handle: self.symbol(program, name, KERNEL)?, device: self.device })
+    }
+
+    /// Launches a kernel that writes one of an area's first two words, so that order matters.
+    pub fn store(&mut self, queue: QueueHandle) -> Step {
+        let (kernel, area) = (self.kernel(self.basic, c"store")?, self.any_library_area());
+        self.acquire(area, queue)?;
+        self.store_into(area, queue, kernel)
+    }
+
+    fn store_into(&mut self, area: usize, queue: QueueHandle, kernel: Kernel) -> Step {
+        let (offset, value) = (4 * self.random.usize(..2), self.random.u32(..));
+        let rows = Rows { area: self.areas[area].address, offset, pitch: 0 };
+        let status = kernel.launch(queue, ONE, &args![rows.start() as usize, value]);
+        let effect = Effect::Write(rows, value.to_ne_bytes().into(), 1);
+        self.enqueued("a launch", (status, Errc::SUCCESS), queue, effect)
+    }
+
+    /// Enough launches for a queue to begin batching and to fill a batch, with some events among them.
+    pub fn launch_a_burst(&mut self) -> Step {
+        if !self.has_library_memory() {
+            return Ok(());
+        }
+        let (area, queue) = (self.any_library_area(), self.any_queue());
+        let kernel = self.kernel(self.basic, c"store")?;
+        self.acquire(area, queue)?;
+        for _ in 0..self.random.usize(2..70) {
+            self.store_into(area, queue, kernel)?;
+            if self.random.u32(0..12) == 0 {
+                self.add_event_of(queue)?;
+            }
+        }
         Ok(())
     }
 
@@ -179,18 +183,21 @@ impl Model<'_> {
         if self.asserts == null_handle() {
             return Ok(());
         }
-        let kernel =
-            Kernel { handle: self.symbol(self.asserts, c"fail_one", KERNEL)?, device: self.device };
-        let (queue, culprit) = (self.any_queue(), self.random.u32(..8));
-        // Another queue that runs the program meanwhile may report the failure too.
-        for other in self.queues.clone() {
-            if other.handle != queue && other.culprit.is_some() {
-                self.sync_queue(other.handle)?;
-            }
+        let kernel = self.kernel(self.asserts, c"fail_one")?;
+        let (mut queue, culprit) = (self.any_queue(), self.random.u32(..8));
+        match &self.recording {
+            // Which of two branches fails first is open.
+            Some(recording) => queue = recording.queues[0],
+            None => self.prepare_to_assert(queue)?,
         }
-        self.expect("a launch", kernel.launch(queue, shape(1, 8), &args![culprit]), Errc::SUCCESS)?;
-        self.culprit_of(queue).get_or_insert(culprit);
-        Ok(())
+        let status = kernel.launch(queue, shape(1, 8), &args![culprit]);
+        self.enqueued("a launch", (status, Errc::SUCCESS), queue, Effect::Assert(culprit))
+    }
+
+    /// Another queue that runs the program meanwhile may report the failure too.
+    pub fn prepare_to_assert(&mut self, queue: QueueHandle) -> Step {
+        let mut others = self.queues.clone().into_iter().filter(|it| it.handle != queue);
+        others.try_for_each(|it| it.culprit.map_or(Ok(()), |_| self.sync_queue(it.handle)))
     }
 
     pub fn check_an_area(&mut self) -> Step {
