@@ -14,6 +14,10 @@ use crate::table::{Contender, Peer, Row, Table, time_each};
 
 const KERNELS: &str = concat!(include_str!("bursts.ptx"), "\0");
 const LAUNCHES: usize = 6400;
+/// A total is passed round a ring of this many cells. With one, its distance from the GPU's cores
+/// would move a column's figures by a sixth.
+const CELLS: usize = 100;
+const CELL_PITCH: usize = 4096;
 const LONG_BURST: &str = "a long burst";
 
 pub const TABLE: Table = Table {
@@ -73,7 +77,7 @@ struct Bench<B> {
     queue: Handle,
     /// Each with its factor.
     kernels: [(Handle, u64); 2],
-    total: Address,
+    cells: Address,
 }
 
 fn open(options: &Options) -> Result<Client> {
@@ -87,8 +91,9 @@ fn start(options: &Options, _: &Path, contender: &str) -> Result<Contender> {
             (gpu.kernel(program, c"times_3_plus")?, 3),
             (gpu.kernel(program, c"times_5_plus")?, 5),
         ];
-        let (queue, total) = (gpu.create_batching_queue()?, gpu.alloc(AllocType::DEVICE, 8)?);
-        let bench = Bench { gpu, queue, kernels, total };
+        let queue = gpu.create_batching_queue()?;
+        let cells = gpu.alloc(AllocType::DEVICE, CELLS * CELL_PITCH)?;
+        let bench = Bench { gpu, queue, kernels, cells };
         Ok(Box::new(move |row| bench.measure(ROWS[row].2).map(Some)))
     }
     if contender == "driver" { serve(Driver::open()?) } else { serve(open(options)?) }
@@ -102,6 +107,11 @@ impl Burst {
             Self::Graph { length, .. } => (0, (at % length) as u64),
             _ => (0, at as u64),
         }
+    }
+
+    /// Where a launch finds the total. The last one leaves it in the first cell.
+    fn offset_at(self, at: usize) -> usize {
+        CELL_PITCH * if let Self::Graph { length, .. } = self { at % length } else { at % CELLS }
     }
 }
 
@@ -118,7 +128,7 @@ impl<B: Bursts> Bench<B> {
         // part of a row.
         let warm_up = || graph.map_or_else(|| self.launch(burst, 0), |it| gpu.replay(queue, it));
         time_each(20, || warm_up().and_then(|()| gpu.sync(queue)))?;
-        gpu.fill(queue, self.total, &[0; 4], 8).and_then(|_| gpu.sync(queue))?;
+        gpu.fill(queue, self.cells, &[0; 4], 8).and_then(|_| gpu.sync(queue))?;
 
         let mut events = Vec::with_capacity(LAUNCHES);
         let seconds =
@@ -127,7 +137,7 @@ impl<B: Bursts> Bench<B> {
         graph.map_or(Ok(()), |graph| gpu.destroy_graph(graph))?;
 
         let mut total = 0u64;
-        gpu.download(queue, &raw mut total as Address, self.total, 8)?;
+        gpu.download(queue, &raw mut total as Address, self.cells, 8)?;
         gpu.sync(queue)?;
         let expected =
             (0..LAUNCHES).map(|at| burst.launch_at(at)).fold(0u64, |sum, (kernel, addend)| {
@@ -166,7 +176,8 @@ impl<B: Bursts> Bench<B> {
     #[inline]
     fn launch(&self, burst: Burst, at: usize) -> Result<()> {
         let (kernel, addend) = burst.launch_at(at);
-        self.gpu.launch(self.queue, self.kernels[kernel].0, &[self.total as u64, addend])
+        let [from, to] = [at, at + 1].map(|at| (self.cells + burst.offset_at(at)) as u64);
+        self.gpu.launch(self.queue, self.kernels[kernel].0, &[from, to, addend])
     }
 }
 
