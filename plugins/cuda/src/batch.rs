@@ -20,13 +20,14 @@ use crate::pinned::Counter;
 use crate::stream::CudaStream;
 use crate::sys::KernelNode;
 
+/// Handing over a piece costs about as much as a launch, so a small batch has a chain of its own.
+const SHORT_CHAINS: [usize; 8] = [2, 3, 4, 5, 6, 7, 8, 16];
 /// Replacing the kernels of a chain that is running is slow, so the longest ones take turns.
 const FULL_CHAINS: usize = 4;
 /// Nothing wakes a thread when a counter rises.
 const NAP: Duration = Duration::from_micros(200);
 
 pub struct Chains {
-    /// Of 2 launches, of 4 and so on.
     short: Vec<Graph>,
     full: Vec<Graph>,
     counter: Arc<Counter>,
@@ -48,13 +49,14 @@ impl Chains {
             self.full.rotate_left(1);
             return self.full.last_mut();
         }
-        self.short.get_mut(length.ilog2().checked_sub(1)? as usize)
+        self.short.get_mut(SHORT_CHAINS.binary_search(&length).ok()?)
     }
 }
 
 /// Cuts a length into those of the chains, and 1. The device can start sooner on a short one.
 fn pieces(length: usize) -> impl Iterator<Item = usize> {
-    let short = (0..MAX_BATCH.ilog2()).map(|bit| 1 << bit).filter(move |piece| length & piece != 0);
+    const { assert!(MAX_BATCH == 32) };
+    let short = [length % 8, length & 8, length & 16].into_iter().filter(|&piece| piece > 0);
     short.chain(std::iter::repeat_n(MAX_BATCH, length / MAX_BATCH))
 }
 
@@ -62,7 +64,7 @@ impl Batches for CudaStream {
     fn prepare(&self) -> Result<()> {
         let chain = |length| Graph::chain(&self.context, &self.helpers, length);
         let chains = Chains {
-            short: (1..MAX_BATCH.ilog2()).map(|bit| chain(1 << bit)).collect::<Result<_>>()?,
+            short: SHORT_CHAINS.into_iter().map(chain).collect::<Result<_>>()?,
             full: (0..FULL_CHAINS).map(|_| chain(MAX_BATCH)).collect::<Result<_>>()?,
             counter: Counter::new(&self.context)?,
         };

@@ -56,7 +56,9 @@ impl Queue {
     /// Whether the launch may wait for others. The profile times each command.
     #[inline]
     pub(super) fn may_gather(&self, launch: &Launch<'_>) -> bool {
-        self.fits_a_batch(launch) && !profile::is_on()
+        !self.has_completed(self.issued.load(Ordering::Relaxed))
+            && self.fits_a_batch(launch)
+            && !profile::is_on()
     }
 
     /// A kernel's first launch is where a driver refuses it.

@@ -41,6 +41,9 @@ fn cuda_launch_allocates_nothing(d: &Device) {
     if !d.is_cuda() {
         skip("only launches on CUDA are promised this");
     }
+    if std::env::var_os("OFFLOAD_BATCH").is_some() {
+        skip("OFFLOAD_BATCH is set, and a launch that gathers is copied");
+    }
     let (queue, program, counter) = (d.queue(), d.program(&GROUPS), d.zeros::<u32>(1));
     let (count, arguments) = (program.kernel("count"), args![&counter]);
     let launch_and_sync = || {
