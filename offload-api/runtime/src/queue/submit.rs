@@ -19,6 +19,8 @@ use crate::profile;
 /// A worker leaves a new command alone for this long. A sync that follows at once then runs it
 /// itself, which is cheaper than handing it to another core and back.
 const HEAD_START: Duration = Duration::from_micros(5);
+/// It grows to this while syncs keep doing so, since each look costs their thread cache misses.
+const LONGEST_HEAD_START: Duration = Duration::from_micros(20);
 
 /// The right to issue tickets and to give the stream work.
 pub(super) struct Locked<'a> {
@@ -222,8 +224,9 @@ impl Queue {
 
     /// Returns when a command has outlasted its head start, or no more are coming.
     fn stand_by(&self, mut ticket: Ticket, mut since: Instant) {
+        let mut head_start = HEAD_START;
         loop {
-            while since.elapsed() < HEAD_START {
+            while since.elapsed() < head_start {
                 std::hint::spin_loop();
             }
             let newest = self.issued.load(Ordering::Relaxed);
@@ -231,6 +234,7 @@ impl Queue {
                 return;
             }
             (ticket, since) = (newest, Instant::now());
+            head_start = LONGEST_HEAD_START.min(2 * head_start);
         }
     }
 

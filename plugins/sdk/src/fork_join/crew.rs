@@ -17,6 +17,7 @@ use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
 use super::board::{Board, Look, Seat};
+use super::homes::Homes;
 use super::lock;
 use crate::{cores, signals, spin};
 
@@ -43,6 +44,7 @@ pub struct Crew {
     /// Here and below, for each helper. Its number in a job is its index and one.
     seats: Box<[Seat]>,
     alarms: Box<[Condvar]>,
+    homes: Homes,
     bell: Apart<AtomicU64>,
     /// The helpers that have been started and are not asleep. It is written under the lock.
     awake: AtomicUsize,
@@ -72,7 +74,8 @@ impl Crew {
         }
         let helpers = cores.saturating_sub(1);
         let (seats, alarms) = (several(helpers), several(helpers));
-        Self { name, boards: several(BOARDS_PER_CORE * cores), seats, alarms, ..Self::default() }
+        let (boards, homes) = (several(BOARDS_PER_CORE * cores), Homes::new(cores));
+        Self { name, boards, seats, alarms, homes, ..Self::default() }
     }
 
     pub fn cores(&self) -> usize {
@@ -87,8 +90,13 @@ impl Crew {
         Some(&self.boards[index])
     }
 
-    /// Must follow the opening of a board.
-    pub fn ring(self: &Arc<Self>) {
+    /// Must follow a caller's opening of its board.
+    pub fn call(self: &Arc<Self>) {
+        self.homes.take(0);
+        self.ring();
+    }
+
+    fn ring(self: &Arc<Self>) {
         self.bell.0.fetch_add(1, SeqCst);
         self.recruit();
     }
@@ -171,15 +179,16 @@ impl Crew {
     fn help(self: &Arc<Self>, index: usize) {
         let mut heard = 0;
         while !self.is_closing.load(Relaxed) {
-            let answer_bell = || {
+            self.homes.settle(index + 1, || self.recruit());
+            let mut answer_bell = || {
                 let rung = self.bell.0.load(SeqCst);
                 let is_new = std::mem::replace(&mut heard, rung) != rung;
                 let boards = if is_new { self.used_boards() } else { &[] };
                 (boards.iter().filter(|board| self.serve(index, board)).count() > 0).then_some(())
             };
-            if spin::poll_for(spin::BEFORE_SLEEP, answer_bell).is_none() {
-                self.sleep(index, heard);
-            }
+            while spin::poll_for(spin::BEFORE_SLEEP, &mut answer_bell).is_some() {}
+            self.homes.leave(index + 1);
+            self.sleep(index, heard);
         }
     }
 

@@ -6,6 +6,7 @@
 
 mod board;
 mod crew;
+mod homes;
 mod pace;
 mod shares;
 
@@ -59,7 +60,12 @@ impl Team {
         if self.threads_for(units) == 1 {
             return run_whole(units, &task);
         }
-        let (plan, start) = (pace.plan(size), Instant::now());
+        let plan = pace.plan(size);
+        if matches!(plan, Plan::Alone { .. }) {
+            // Rousing the lookout would count against working alone.
+            self.0.watch();
+        }
+        let start = Instant::now();
         self.follow(plan, start, units, &task);
         pace.note(size, plan, start.elapsed());
     }
@@ -91,11 +97,11 @@ impl Team {
         let _posting = Posting { crew, board, posted };
         let call_for_help = &|| {
             if board.open(posted) {
-                crew.ring();
+                crew.call();
             }
         };
         if lone.is_none() {
-            crew.ring();
+            crew.call();
         } else if !crew.watch() {
             call_for_help();
         }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 /// A claim takes one of this many parts of what is left of a share, if its limits allow.
 const PARTS: u64 = 4;
 /// A lone caller's claim is at most this many times all that it has done.
-const GROWTH: u64 = 8;
+const GROWTH: u64 = 16;
 
 #[repr(align(128))]
 pub struct Share {
