@@ -32,6 +32,14 @@ functions! {
     };
     urProgramRetain(program: Handle<Program>) => program.retain();
     urProgramRelease(program: Handle<Program>) => program.release();
+    // The runtime tells no address of code.
+    urProgramGetFunctionPointer(
+        device: Handle<Device>, program: Handle<Program>, name: Text, _out: Out<Pointer>
+    ) => {
+        let found = program.get()?.kernel(device.get()?, name.get()?)?;
+        ensure!(found.is_some(), ERROR_INVALID_KERNEL_NAME);
+        Err(error!(ERROR_FUNCTION_ADDRESS_NOT_AVAILABLE))
+    };
     urProgramGetGlobalVariablePointer(
         device: Handle<Device>, program: Handle<Program>, id: Text,
         size: Out<usize>, address: Out<Pointer>

@@ -21,7 +21,7 @@ tables! {
     urGetProgramProcAddrTable {
         urProgramCreateWithIL(unsupported), urProgramCreateWithBinary, urProgramBuild,
         urProgramCompile, urProgramLink, urProgramRetain, urProgramRelease,
-        urProgramGetFunctionPointer(unsupported), urProgramGetGlobalVariablePointer,
+        urProgramGetFunctionPointer, urProgramGetGlobalVariablePointer,
         urProgramGetInfo, urProgramGetBuildInfo, urProgramSetSpecializationConstants(unsupported),
         urProgramGetNativeHandle(unsupported), urProgramCreateWithNativeHandle(unsupported),
     }
