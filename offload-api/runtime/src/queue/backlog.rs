@@ -1,6 +1,7 @@
 //! The work that waits behind a host step, or for a synchronous stream's runner.
 
 use std::collections::VecDeque;
+use std::time::Instant;
 
 use offload_plugin_sdk::{Result, error};
 
@@ -35,6 +36,7 @@ pub struct Backlog {
     /// A worker will send what has gathered.
     pub is_watched: bool,
     pub gathered_launches: usize,
+    pub last_lone_launch: Option<Instant>,
 }
 
 impl Backlog {

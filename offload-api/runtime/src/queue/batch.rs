@@ -1,10 +1,13 @@
-//! Batching: launches gather while the device is busy, and reach the driver together.
+//! Batching: launches gather during a burst or while the device is busy, and reach the driver together.
 //!
 //! Gathered work waits in a backlog that has no runner. It is sent when the batch is full, before
 //! any other command, by whoever comes to wait for it, and otherwise by a *watcher* on a worker.
 //!
 //! # Threading
-//! Sending holds the backlog throughout, so it needs no runner. The rest is as in the parent module.
+//! Sending holds the backlog throughout, so it needs no runner. Only the watcher lets go of it, so
+//! that the next batch gathers meanwhile. `is_sending` then keeps the stream for it: whoever takes
+//! the backlog for anything but gathering waits for that to end, which needs no lock but `progress`.
+//! The rest is as in the parent module.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
@@ -13,19 +16,29 @@ use std::time::{Duration, Instant};
 use offload_plugin_sdk::Result;
 use offload_plugin_sdk::lists::{Batches, Gathered, MAX_BATCH};
 
-use super::backlog::Work;
+use super::backlog::{Backlog, Work};
 use super::submit::Locked;
 use super::{Command, Queue, Ticket};
+use crate::base::lock::{BACKLOG, MutexGuard};
 use crate::base::{exit, patience, workers};
 use crate::device::Launch;
 use crate::profile;
 
 /// The watcher sends what has gathered for this long. A full batch gathers in a third of it.
 const ROUND: Duration = Duration::from_micros(15);
+/// Launches that are this close are a burst. Given one by one, small kernels end as fast as they
+/// come, so the device would never be found busy.
+const BURST_GAP: Duration = Duration::from_micros(100);
 /// A thread that holds the backlog for this long is waiting for room in the stream.
 const BLOCKED_IN_DRIVER: Duration = Duration::from_millis(10);
 /// Preparing a stream takes a millisecond, which a queue with fewer launches would not win back.
 const LAUNCHES_BEFORE_PREPARING: u32 = 64;
+
+/// The commands that are left to submit, and the last ticket that they stand for.
+struct Batch {
+    commands: Vec<(Ticket, Command<'static>)>,
+    last: Ticket,
+}
 
 impl Queue {
     /// Lets launches gather from now on, if the device gains from that.
@@ -69,19 +82,21 @@ impl Queue {
             && launch.parts().0.has_run()
     }
 
-    /// Adds the launch to the batch, unless the stream is idle or a host step comes first.
+    /// Adds the launch to the batch, unless it comes alone to an idle stream, or behind a host step.
     pub(super) fn gather<'a>(self: &Arc<Self>, launch: Launch<'a>) -> Result<Option<Launch<'a>>> {
         self.device.ensure_alive()?;
-        let mut locked = self.lock();
-        let is_busy = || self.poll_stream().map(|is_idle| !is_idle);
-        let joins = locked.backlog.is_gathering()
-            || locked.backlog.is_vacant() && self.batches().is_some() && is_busy()?;
+        let mut locked = self.lock_to_gather();
+        let backlog = &mut *locked.backlog;
+        let may_begin = backlog.is_vacant() && self.batches().is_some();
+        let joins = self.has_open_batch(backlog)
+            || may_begin && (continues_burst(backlog) || !self.poll_stream()?);
         if !joins || !self.watch_batch(&mut locked) {
             return Ok(Some(launch));
         }
         let ticket = self.push_gathered(&mut locked, Command::Launch(launch.into_owned()))?;
         locked.backlog.gathered_launches += 1;
         if locked.backlog.gathered_launches >= MAX_BATCH {
+            self.outwait_sending();
             self.send_batch(&mut locked);
         }
         let is_submitted = locked.backlog.is_empty();
@@ -92,14 +107,36 @@ impl Queue {
     /// Adds a mark to the batch, if there is one. It is left out if the token is gone by the time
     /// that the batch is sent.
     pub(super) fn gather_mark(self: &Arc<Self>) -> Result<Option<(Ticket, Arc<()>)>> {
-        let gathering = self.batches().map(|_| self.lock());
-        let Some(mut locked) = gathering.filter(|it| it.backlog.is_gathering()) else {
+        let gathering = self.batches().map(|_| self.lock_to_gather());
+        let Some(mut locked) = gathering.filter(|it| self.has_open_batch(&it.backlog)) else {
             return Ok(None);
         };
         let token = Arc::new(());
         let ticket = self.push_gathered(&mut locked, Command::MarkFor(Arc::downgrade(&token)))?;
         self.issue(ticket, locked, false);
         Ok(Some((ticket, token)))
+    }
+
+    /// Whether work is gathering, or the watcher is still there for more.
+    fn has_open_batch(&self, backlog: &Backlog) -> bool {
+        backlog.is_gathering()
+            || backlog.is_watched && backlog.is_vacant() && self.batches().is_some()
+    }
+
+    /// The caller holds the backlog, and may give the stream work afterwards.
+    #[inline]
+    pub(super) fn outwait_sending(&self) {
+        patience::wait_until(|| !self.is_sending.load(Ordering::Acquire));
+    }
+
+    /// The backlog, with the right to place a marker. Its holder may be blocked on a full stream.
+    pub(super) fn try_lock_stream_for(
+        &self,
+        limit: Duration,
+    ) -> Option<MutexGuard<'_, Backlog, BACKLOG>> {
+        let backlog = self.backlog.try_lock_for(limit)?;
+        let has_sent = || (!self.is_sending.load(Ordering::Acquire)).then_some(());
+        patience::wait_for(limit, has_sent).map(|()| backlog)
     }
 
     fn push_gathered(&self, locked: &mut Locked<'_>, command: Command<'static>) -> Result<Ticket> {
@@ -124,7 +161,7 @@ impl Queue {
         patience::wait_until(|| {
             self.batches().is_none()
                 || self.submitted.load(Ordering::Acquire) >= ticket
-                || self.backlog.try_lock_for(BLOCKED_IN_DRIVER).is_none_or(|it| !it.is_gathering())
+                || self.try_lock_stream_for(BLOCKED_IN_DRIVER).is_none_or(|it| !it.is_gathering())
         });
     }
 
@@ -135,12 +172,16 @@ impl Queue {
 
     /// Submits the steps at the backlog's front that can go together, and tells whether there were any.
     pub(super) fn send_batch(&self, locked: &mut Locked<'_>) -> bool {
+        self.take_batch(&mut locked.backlog).map(|(to, batch)| self.send(to, batch)).is_some()
+    }
+
+    fn take_batch(&self, backlog: &mut Backlog) -> Option<(&dyn Batches, Batch)> {
         // What has gathered before the profile began has no other way out.
-        let goes_together = locked.backlog.is_gathering() || !profile::is_on();
-        let Some(batches) = self.batches().filter(|_| goes_together) else { return false };
+        let goes_together = backlog.is_gathering() || !profile::is_on();
+        let batches = self.batches().filter(|_| goes_together)?;
         let (mut commands, mut last) = (Vec::with_capacity(2 * MAX_BATCH), None);
         let mut launches = 0;
-        while let Some((ticket, command)) = locked.backlog.pop_command_if(|command| match command {
+        while let Some((ticket, command)) = backlog.pop_command_if(|command| match command {
             Command::Launch(launch) => launches < MAX_BATCH && self.fits_a_batch(launch),
             command => matches!(command, Command::MarkFor(_)),
         }) {
@@ -150,14 +191,16 @@ impl Queue {
                 commands.push((ticket, command));
             }
         }
-        locked.backlog.gathered_launches = 0;
-        let Some(last) = last else { return false };
+        backlog.gathered_launches = 0;
+        Some((batches, Batch { commands, last: last? }))
+    }
+
+    fn send(&self, to: &dyn Batches, Batch { commands, last }: Batch) {
         if let Some(&(first, _)) = commands.first() {
-            let outcome = workers::catch_panic(|| self.submit_batch(batches, commands));
+            let outcome = workers::catch_panic(|| self.submit_batch(to, commands));
             self.note_failure(first, outcome);
         }
         self.note_submitted(last, Ok(()));
-        true
     }
 
     fn submit_batch(&self, to: &dyn Batches, commands: Vec<(Ticket, Command<'_>)>) -> Result<()> {
@@ -205,13 +248,28 @@ impl Queue {
             while since.elapsed() < ROUND {
                 std::hint::spin_loop();
             }
-            if self.submitted.load(Ordering::Acquire) <= oldest {
-                break;
+            if self.submitted.load(Ordering::Acquire) > oldest {
+                continue;
             }
+            let mut locked = self.lock();
+            let backlog = &mut locked.backlog;
+            let gathered = backlog.is_gathering().then(|| self.take_batch(backlog)).flatten();
+            let Some((to, batch)) = gathered else {
+                backlog.is_watched = false;
+                self.scheduler.batches.fetch_sub(1, Ordering::SeqCst);
+                return;
+            };
+            self.is_sending.store(true, Ordering::Relaxed);
+            // The admission lasts until the batch is with the driver.
+            drop(locked.backlog);
+            self.send(to, batch);
+            self.is_sending.store(false, Ordering::Release);
         }
-        let mut locked = self.lock();
-        self.send_gathered(&mut locked);
-        locked.backlog.is_watched = false;
-        self.scheduler.batches.fetch_sub(1, Ordering::SeqCst);
     }
+}
+
+/// Notes a launch that finds no batch.
+fn continues_burst(backlog: &mut Backlog) -> bool {
+    let now = Instant::now();
+    backlog.last_lone_launch.replace(now).is_some_and(|last| now - last < BURST_GAP)
 }

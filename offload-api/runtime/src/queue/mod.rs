@@ -11,7 +11,7 @@
 //! # Threading
 //! - `backlog` orders submissions: tickets are issued, and a timeline is given work, only under it.
 //!   The device's admission is taken first, and neither is held during a wait.
-//!   One thread at a time, the *runner*, takes work from the backlog.
+//!   One thread at a time, the *runner*, takes work from the backlog. [`batch`] has an exception.
 //! - `progress` guards what ends with completion. It is never held across a driver call.
 //! - The counters only rise. `completed` rises after a failure of its work has been recorded.
 
@@ -69,6 +69,8 @@ pub struct Queue {
     was_ever_held: AtomicBool,
     is_listed_busy: AtomicBool,
     is_batching: AtomicBool,
+    /// The watcher is giving the stream a batch, without holding the backlog.
+    is_sending: AtomicBool,
     unbatched_launches: AtomicU32,
     /// The user's work goes into a graph instead. The layers above see to that.
     is_recording: AtomicBool,
@@ -117,6 +119,7 @@ impl Queue {
             was_ever_held: AtomicBool::new(false),
             is_listed_busy: AtomicBool::new(false),
             is_batching: AtomicBool::new(false),
+            is_sending: AtomicBool::new(false),
             unbatched_launches: AtomicU32::new(0),
             is_recording: AtomicBool::new(false),
             launching_graph: Mutex::default(),

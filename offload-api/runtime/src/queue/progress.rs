@@ -128,6 +128,7 @@ impl Queue {
     fn try_mark(&self, timeline: &dyn Timeline) -> Result<Option<Covering>> {
         let may_mark = !self.has_holds() && !in_held_callback();
         let backlog = may_mark.then(|| self.backlog.try_lock()).flatten();
+        let backlog = backlog.filter(|_| !self.is_sending.load(Ordering::Acquire));
         backlog.map_or(Ok(None), |_locked| self.mark_submitted(timeline))
     }
 
@@ -244,7 +245,7 @@ impl Queue {
                 return self.mark_submitted(line);
             }
             // Its holder may place a marker and then block on a full stream.
-            backlog = self.backlog.try_lock_for(SPIN_FOR_DEVICE);
+            backlog = self.try_lock_stream_for(SPIN_FOR_DEVICE);
         }
     }
 

@@ -169,6 +169,14 @@ impl Queue {
 
     #[inline]
     pub(super) fn lock(&self) -> Locked<'_> {
+        let locked = self.lock_to_gather();
+        self.outwait_sending();
+        locked
+    }
+
+    /// Without the right to give the stream work.
+    #[inline]
+    pub(super) fn lock_to_gather(&self) -> Locked<'_> {
         let admitted = self.device.admit();
         Locked { backlog: self.backlog.lock_eagerly(), _admitted: admitted }
     }

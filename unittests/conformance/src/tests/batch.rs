@@ -1,6 +1,7 @@
 //! Batching queues. Order, events and errors are as on any other queue.
 
 use std::ffi::CString;
+use std::time::Instant;
 
 use super::graph::{fibonacci, fibonacci_numbers};
 use crate::prelude::*;
@@ -8,6 +9,7 @@ use crate::prelude::*;
 pub const TESTS: &[Test] = tests![Device:
     unknown_flags_are_refused,
     launches_of_every_count_keep_their_order,
+    launches_at_every_pace_keep_their_order,
     other_work_keeps_its_place,
     work_runs_without_a_sync,
     each_event_is_reached_before_later_work_ends,
@@ -59,6 +61,28 @@ fn launches_of_every_count_keep_their_order(d: &Device) {
         drop(busy);
         queue.sync();
         assert_eq!(sequence.read(), fibonacci_numbers(count));
+    }
+}
+
+/// A background thread sends these, while later ones gather and other work arrives.
+fn launches_at_every_pace_keep_their_order(d: &Device) {
+    let program = d.program(&BASIC);
+    let (queue, numbers) = (d.batching_queue(&program), fibonacci_numbers(60));
+    for gap in [0, 2, 5, 10, 20, 50, 150].map(Duration::from_micros) {
+        let (sequence, copy) = (d.zeros(60), d.alloc::<u32>(HOST, 60));
+        for at in 0..60 {
+            fibonacci(&queue, &program, &sequence, at as u32..at as u32 + 1);
+            drop(queue.event());
+            if at % 13 == 12 {
+                queue.copy(&copy.slice(at, 1), &sequence.slice(at, 1));
+            }
+            let start = Instant::now();
+            while start.elapsed() < gap {}
+        }
+        let end = queue.event();
+        eventually(|| end.is_complete());
+        assert_eq!(sequence.read(), numbers);
+        assert!((12..60).step_by(13).all(|at| copy.peek()[at] == numbers[at]));
     }
 }
 
