@@ -153,7 +153,7 @@ impl Device {
             self.set_limits()?;
         }
         let generation = registry::generation();
-        for library in registry::libraries() {
+        for library in registry::libraries().into_iter().filter(|it| it.has_symbols()) {
             let is_loaded =
                 self.programs.lock().iter().any(|loaded| loaded.library.id == library.id);
             if !is_loaded && let Some(program) = Program::load(self, library.clone())? {

@@ -58,6 +58,13 @@ impl Library {
         Some(self.images.lock().as_ref()?.get(index)?.to_vec())
     }
 
+    /// Without any, nothing can reach its device code.
+    pub fn has_symbols(&self) -> bool {
+        let lists =
+            [&self.regions, &self.variables, &self.indirect_functions, &self.virtual_tables];
+        lists.iter().any(|list| !list.is_empty())
+    }
+
     pub fn is_registered(&self) -> bool {
         self.images.lock().is_some()
     }

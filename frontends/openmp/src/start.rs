@@ -4,9 +4,9 @@
 //! of the program's timers. And NVIDIA's driver ends in an exit handler, which runs after the
 //! destructors of only those objects that were constructed after its start.
 
-use crate::abi::{self, Descriptor, RawEntry};
+use crate::abi::{self, Descriptor, Place, RawEntry};
 use crate::error::Result;
-use crate::observe::{self, tool};
+use crate::observe::{self, info, tool};
 use crate::settings::settings;
 use crate::{devices, libomp, registry};
 
@@ -26,6 +26,10 @@ pub fn register<E: RawEntry>(clang: u32, descriptor: &'static Descriptor<E>) {
 /// `__tgt_unregister_lib`
 pub fn unregister<E>(descriptor: &Descriptor<E>) {
     if let Some(library) = registry::remove(descriptor) {
+        if registry::libraries().is_empty() {
+            // That shows what the program has left mapped.
+            info::tables(&Place::of_runtime());
+        }
         devices::listed().for_each(|device| device.unload(library));
         end_if_unused();
     }

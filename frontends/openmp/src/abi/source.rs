@@ -71,6 +71,11 @@ pub struct Place {
 }
 
 impl Place {
+    /// What LLVM gives where no construct is the cause.
+    pub fn of_runtime() -> Self {
+        Self { file: "libomptarget".into(), ..Self::of(None) }
+    }
+
     pub fn of(location: Option<&Location>) -> Self {
         let text = location.and_then(|location| location.text.get()).unwrap_or_default();
         let Fields { first, second, line, column } = Fields::of(&text);

@@ -147,7 +147,7 @@ exports! {
     }
 
     fn ompx_dump_mapping_tables() {
-        let place = Place { file: "libomptarget".into(), ..Place::of(None) };
+        let place = Place::of_runtime();
         for (_, device) in devices::all() {
             let text = CString::new(info::table(device, &place)).unwrap_or_default();
             // SAFETY: the text fits the format. It goes where the program's own output does.

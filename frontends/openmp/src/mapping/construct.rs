@@ -113,6 +113,7 @@ pub unsafe fn enter(device: &Device, table: &mut Table, items: &[Item], plan: &m
         let start = item.start.max(mapping.host.start).min(mapping.host.end - 1);
         plan.follow(table, &(start..(start + 1).max(item.start + item.size)));
     }
+    plan.set_turn(items.len());
     for item in
         items.iter().filter(|item| item.kind.has(MapType::POINTER_AND_OBJECT | MapType::ATTACH))
     {

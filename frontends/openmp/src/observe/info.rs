@@ -5,13 +5,13 @@ use std::fmt::{Display, Write};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use super::Kind;
-use crate::Address;
 use crate::abi::{Fields, Item, KernelEnvironment, MapType, Place};
 use crate::device::Device;
 use crate::job::Construct;
 use crate::kernel::Kernel;
 use crate::mapping::{Buffer, Mapping};
 use crate::ol::{KernelLaunchSizeArgs, SymbolInfo};
+use crate::{Address, devices};
 
 pub const ARGUMENTS: u32 = 0x1;
 pub const LOOKUPS: u32 = 0x2;
@@ -202,6 +202,12 @@ pub fn removed(buffer: &Buffer) -> String {
         buffer.host.len(),
         buffer.name().unwrap_or(UNKNOWN)
     )
+}
+
+pub fn tables(after: &Place) {
+    if shows(TABLES) {
+        devices::listed().for_each(|device| eprint!("{}", table(device, after)));
+    }
 }
 
 /// The lines of a device's mappings. It takes the table's lock.

@@ -222,8 +222,8 @@ impl Observer {
     #[inline]
     pub fn end(self) {
         let Some(watch) = self.0 else { return };
-        if let Some((_, place)) = watch.construct.as_ref().filter(|_| info::shows(info::TABLES)) {
-            devices::listed().for_each(|device| eprint!("{}", info::table(device, place)));
+        if let Some((_, place)) = watch.construct.as_ref() {
+            info::tables(place);
         }
         if let Some(target) = &watch.tool {
             target.end();

@@ -68,6 +68,12 @@ fn devices_before_any_image() -> Outcome {
     Ok(())
 }
 
+/// The simulator would refuse it, as it has no PTX.
+fn an_image_without_code_is_not_loaded() -> Outcome {
+    assert_eq!(output_of(&mut NVIDIA.command("no_image.c")?)?, "2 devices, then 2\n");
+    Ok(())
+}
+
 fn cuda_source() -> Outcome {
     let (program, mut clang) = (WORK.join("kernels"), Command::new(tool("clang++-22")?));
     clang.args(["-O2", "-gline-tables-only", "-foffload-via-llvm", "-foffload-lto"]);
@@ -85,6 +91,7 @@ pub fn all() -> Vec<Trial> {
         clang_23_has_its_own_drop_in,
         libomp_under_another_name,
         devices_before_any_image,
+        an_image_without_code_is_not_loaded,
         cuda_source,
     ];
     trials.extend([NVIDIA, AMD].map(|rig| {

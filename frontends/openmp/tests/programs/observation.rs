@@ -84,6 +84,7 @@ pub fn all() -> Vec<Trial> {
     for level in ["1", "2", "4", "8", "16", "32", "-1"] {
         trials.push(trial(format!("info::{level}"), || info_has_llvm_s_lines("constructs", level)));
     }
+    trials.push(trial("info::attachment", || info_has_llvm_s_lines("attachment", "32")));
     trials.push(trial("info::by_call", || info_has_llvm_s_lines("info_by_call", "0")));
     for variable in ["OFFLOAD_PROFILE", "LIBOMPTARGET_PROFILE"] {
         trials.push(trial(format!("profile::{variable}"), || a_profile_shows_constructs(variable)));

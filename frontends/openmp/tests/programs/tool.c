@@ -111,6 +111,17 @@ CASE(constructs) {
   CHECK(sum + values[0], 20);
 }
 
+#pragma omp declare target
+int *global;
+#pragma omp end declare target
+
+CASE(attachment) {
+  global = calloc(1, sizeof *global);
+#pragma omp target map(global[0 : 1])
+  *global = 3;
+  CHECK(*global, 3);
+}
+
 void __tgt_set_info_flag(unsigned);
 
 CASE(info_by_call) {
