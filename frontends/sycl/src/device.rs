@@ -6,7 +6,7 @@ use crate::adapter::{Platform, Vendor};
 use crate::error::Result;
 use crate::object::Ref;
 use crate::ol::{self, DeviceInfo};
-use crate::queue::Clock;
+use crate::queue::{Clock, Roster};
 use crate::ur::PeerInfo;
 use crate::value::Value;
 
@@ -16,6 +16,7 @@ pub struct Device {
     pub index: usize,
     pub limits: Limits,
     pub clock: Clock,
+    pub queues: Roster,
 }
 
 /// What launches are shaped by.
@@ -52,7 +53,7 @@ impl Device {
             unit_items: ol.info(DeviceInfo::COMPUTE_UNIT_MAX_WORK_ITEMS)?,
             unit_groups: ol.info(DeviceInfo::COMPUTE_UNIT_MAX_GROUPS)?,
         };
-        Ok(Self { ol, index, limits, clock: Clock::default() })
+        Ok(Self { ol, index, limits, clock: Clock::default(), queues: Roster::default() })
     }
 
     pub fn handle(&self) -> &'static Ref<Self> {

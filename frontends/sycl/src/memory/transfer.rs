@@ -1,6 +1,7 @@
 //! Copies and fills that are given only addresses, which may be any device's or the host's.
 
 use crate::Address;
+use crate::adapter::Vendor;
 use crate::command::Size;
 use crate::ol::{self, AllocType, Errc, Rows};
 
@@ -20,12 +21,27 @@ fn side_of(address: Address, host: ol::Device) -> Option<ol::Device> {
     Some(if kind == AllocType::DEVICE { device } else { host })
 }
 
+/// A pageable destination is complete on return, as with the vendors' runtimes.
+///
 /// # Safety
 /// Memory that no driver knows is valid until the copy has finished.
 pub unsafe fn copy(queue: ol::Queue, to: Block, from: Block, size: Size) -> ol::Result {
     if size.contains(&0) {
         return Ok(());
     }
+    // SAFETY: the caller's promise is the same.
+    unsafe { enqueue_copy(queue, to, from, size) }?;
+    // On NVIDIA's GPUs the runtime sees to that.
+    let may_lag = Vendor::get() == Vendor::Amd && to.owner.is_none();
+    if may_lag && ol::owner(to.start).is_err() && !queue.device.reaches(to.start, size[0])? {
+        queue.sync()?;
+    }
+    Ok(())
+}
+
+/// # Safety
+/// As for [`copy`].
+unsafe fn enqueue_copy(queue: ol::Queue, to: Block, from: Block, size: Size) -> ol::Result {
     let [width, height, depth] = size;
     let has_gaps =
         [to, from].iter().any(|it| it.row_pitch.checked_mul(height) != Some(it.slice_pitch));

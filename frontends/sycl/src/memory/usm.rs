@@ -2,6 +2,7 @@
 
 use super::explain_allocation;
 use crate::Address;
+use crate::context::Context;
 use crate::device::Device;
 use crate::error::Result;
 use crate::ol::{self, AllocType, Errc};
@@ -17,6 +18,16 @@ pub fn allocate(device: &Device, kind: AllocType, size: usize, alignment: u32) -
 
 pub fn allocate_in_order(queue: ol::Queue, kind: AllocType, size: usize) -> Result<Address> {
     Ok(queue.allocate(kind, size).map_err(|error| explain_allocation(error, kind))?.leak())
+}
+
+/// It waits for the device, as `cuMemFree` and `hipFree` do. SYCL does not promise that, but
+/// programs read their results after it.
+pub fn free(context: &Context, address: Address) -> Result {
+    if let Ok((owner, kind)) = ol::owner(address) {
+        let may_use = |device: &&&Device| kind == AllocType::HOST || device.ol == owner;
+        context.devices.iter().filter(may_use).for_each(|device| device.queues.outwait());
+    }
+    Ok(ol::free(address)?)
 }
 
 fn find(address: Address) -> Result<Option<ol::Extent>> {
@@ -40,10 +51,10 @@ pub fn ensure_within(address: Address, size: usize) -> Result {
     Ok(())
 }
 
-pub fn info(address: Address, property: AllocInfo) -> Result<Value> {
-    // The other adapter's memory is not this one's.
-    let with_owner =
-        |extent: ol::Extent| Some((Device::all().find(|it| it.ol == extent.device)?, extent));
+pub fn info(context: &Context, address: Address, property: AllocInfo) -> Result<Value> {
+    let with_owner = |extent: ol::Extent| {
+        Some((context.devices.iter().find(|it| it.ol == extent.device)?, extent))
+    };
     let Some((device, extent)) = find(address)?.and_then(with_owner) else {
         ensure!(property == AllocInfo::TYPE, ERROR_INVALID_VALUE);
         return Ok(UsmType::UNKNOWN.into());

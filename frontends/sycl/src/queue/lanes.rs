@@ -7,8 +7,8 @@
 //! # Threading
 //! The counters only guide that choice, and are not ordered with anything.
 
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
@@ -49,11 +49,27 @@ pub struct Position {
     pub number: u64,
 }
 
+/// The lanes of all queues of a device.
+#[derive(Default)]
+pub struct Roster(Mutex<Vec<Weak<Lanes>>>);
+
+impl Roster {
+    /// Waits for all their work so far.
+    pub fn outwait(&self) {
+        let all = Vec::from_iter(self.0.lock().iter().filter_map(Weak::upgrade));
+        all.iter().for_each(|lanes| lanes.outwait());
+    }
+}
+
 impl Lanes {
-    pub fn new(device: &Device, is_ordered: bool, batches: bool) -> Result<Self> {
+    pub fn new(device: &Device, is_ordered: bool, batches: bool) -> Result<Arc<Self>> {
         let dealer = (!is_ordered).then(Mutex::default);
-        let lanes = Self { device: device.ol, batches, lanes: Default::default(), dealer };
+        let lanes =
+            Arc::new(Self { device: device.ol, batches, lanes: Default::default(), dealer });
         lanes.get(0)?;
+        let mut roster = device.queues.0.lock();
+        roster.retain(|other| other.strong_count() > 0);
+        roster.push(Arc::downgrade(&lanes));
         Ok(lanes)
     }
 
@@ -144,6 +160,13 @@ impl Lanes {
             lane.finished.fetch_max(given, Relaxed);
         }
         Ok(())
+    }
+
+    /// The same for a caller that reports nothing. An event leaves a failure to the next sync.
+    pub fn outwait(&self) {
+        for Lane { queue, .. } in self.made().filter(|lane| !lane.queue.is_idle().unwrap_or(true)) {
+            let _ = queue.record().and_then(|end| end.sync());
+        }
     }
 
     pub fn are_idle(&self) -> Result<bool> {

@@ -10,8 +10,11 @@ mod event;
 mod lanes;
 mod native;
 
+use std::sync::Arc;
+
 pub use clock::{Clock, host_time};
 pub use event::Event;
+pub use lanes::Roster;
 
 use crate::command::Command;
 use crate::context::Context;
@@ -30,7 +33,7 @@ pub struct Queue {
     context: Ref<Context>,
     pub device: &'static Device,
     flags: QueueFlag,
-    lanes: Lanes,
+    lanes: Arc<Lanes>,
     /// Another library's stream, which the queue stands for.
     foreign: Option<Foreign>,
 }
@@ -92,6 +95,15 @@ impl Queue {
         match &self.foreign {
             Some(foreign) => foreign.is_idle(self.device),
             None => self.lanes.are_idle(),
+        }
+    }
+}
+
+/// SYCL does not promise this wait, but Intel's adapters have it, and programs rely on that.
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if self.foreign.is_none() {
+            self.lanes.outwait();
         }
     }
 }

@@ -118,9 +118,9 @@ functions! {
         _context: Ignored, device: Handle<Device>, how: In<UsmDesc>, _pool: Ignored, size: usize,
         out: Out<Pointer>
     ) => decode::allocate(device.get()?, AllocType::MANAGED, size, how, out);
-    urUSMFree(_context: Ignored, address: Pointer) => Ok(ol::free(address)?);
-    urUSMGetMemAllocInfo(_context: Ignored, address: Pointer, property: AllocInfo; answer to) =>
-        to.give(usm::info(address, property)?);
+    urUSMFree(context: Handle<Context>, address: Pointer) => usm::free(context.get()?, address);
+    urUSMGetMemAllocInfo(context: Handle<Context>, address: Pointer, property: AllocInfo; answer to) =>
+        to.give(usm::info(context.get()?, address, property)?);
     urUSMContextMemcpyExp(context: Handle<Context>, to: Pointer, from: Pointer, size: usize) => {
         let device = context.get()?.devices[0];
         Command::copy(Side::memory(to), Side::memory(from), size).enqueue(device, device.ol.immediate())

@@ -80,6 +80,20 @@ struct Gate {
   }
 };
 
+// Holds a queue back for a while, so that a call which does not wait sees old values.
+struct Delay {
+  std::thread opener;
+  explicit Delay(queue q) {
+    Gate gate(q);
+    q.single_task(gate);
+    opener = std::thread([gate] {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      gate.open();
+    });
+  }
+  ~Delay() { opener.join(); }
+};
+
 static int *zeros(queue q, int count, usm::alloc kind = usm::alloc::host) {
   int *values = sycl::malloc<int>(count, q, kind);
   q.memset(values, 0, count * sizeof(int)).wait();

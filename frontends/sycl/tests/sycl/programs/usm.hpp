@@ -63,10 +63,35 @@ CASE(copies_through_pageable_memory_keep_their_order) {
   CHECK_EACH(i, 64, result[i] == (i ? 34 : 84));
 }
 
+// SYCL promises none of these waits, but programs that were written for Intel's adapters need them.
+CASE(calls_wait_as_with_the_vendors_runtimes) {
+  queue q = ordered();
+  int *seen = zeros(q, 1), pageable = 0;
+  q.parallel_for(1, Step{seen, 1}).wait();
+  for (usm::alloc kind : kinds) {
+    int *scratch = zeros(q, 1, kind), before = *seen;
+    Delay delay(q);
+    q.parallel_for(1, Step{seen, 2});
+    free(scratch, q);
+    CHECK(*seen == before * 10 + 2);
+  }
+  Delay first(q);
+  q.copy(seen, &pageable, 1);
+  CHECK(pageable == 1222);
+
+  std::optional<queue> brief = ordered();
+  Delay second(*brief);
+  brief->parallel_for(1, Step{seen, 3});
+  brief.reset();
+  CHECK(*seen == 12223);
+}
+
 CASE(memory_of_another_device) {
   queue q = ordered(), other(gpus().back());
   int *theirs = zeros(other, 32, usm::alloc::device), *ours = zeros(q, 32, usm::alloc::device);
   CHECK(get_pointer_device(theirs, q.get_context()) == other.get_device());
+  if (gpus().size() > 1)
+    CHECK(get_pointer_type(theirs, context(q.get_device())) == usm::alloc::unknown);
   q.fill(theirs, 6, 32);
   q.copy(theirs, ours, 16);
   q.parallel_for(16, Step{ours, 1});
