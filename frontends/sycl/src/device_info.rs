@@ -132,9 +132,9 @@ impl Device {
             }
 
             Ur::USM_DEVICE_SUPPORT => usm_access(true).into(),
-            Ur::USM_HOST_SUPPORT => usm_access(self.has_system_atomics(Ol::HOST_ATOMICS)?).into(),
-            Ur::USM_SINGLE_SHARED_SUPPORT | Ur::USM_CROSS_SHARED_SUPPORT => {
-                usm_access(self.has_system_atomics(Ol::MANAGED_MEM_MIGRATES)?).into()
+            // Managed memory that both sides keep using stays with the host.
+            Ur::USM_HOST_SUPPORT | Ur::USM_SINGLE_SHARED_SUPPORT | Ur::USM_CROSS_SHARED_SUPPORT => {
+                usm_access(self.has_system_atomics()?).into()
             }
             Ur::ATOMIC_64 => self.is_at_least([6, 0])?.into(),
             Ur::ATOMIC_MEMORY_ORDER_CAPABILITIES | Ur::ATOMIC_FENCE_ORDER_CAPABILITIES => {
@@ -170,8 +170,8 @@ impl Device {
     }
 
     /// The link to AMD's GPUs carries at most some of the operations that SYCL has.
-    fn has_system_atomics(&self, because: Ol) -> Result<bool> {
-        Ok(Vendor::get() == Vendor::Nvidia && self.ol.info(because)?)
+    fn has_system_atomics(&self) -> Result<bool> {
+        Ok(Vendor::get() == Vendor::Nvidia && self.ol.info(Ol::HOST_ATOMICS)?)
     }
 
     /// libsycl reads aspects from it.

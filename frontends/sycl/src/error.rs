@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use crate::ol::{self, Errc};
 use crate::ur::Status;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Error {
     pub status: Status,
     pub text: Option<Cow<'static, str>>,
@@ -42,6 +42,8 @@ impl From<ol::Error> for Error {
     fn from(error: ol::Error) -> Self {
         let status = match error.code {
             Errc::INVALID_SIZE => Status::ERROR_INVALID_SIZE,
+            // The process is exiting, and the caller is a destructor that drops exceptions.
+            Errc::UNINITIALIZED => Status::ERROR_UNINITIALIZED,
             _ => Status::ERROR_ADAPTER_SPECIFIC,
         };
         Self { status, text: Some(error.details.to_string_lossy()) }

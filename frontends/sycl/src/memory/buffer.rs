@@ -72,13 +72,14 @@ impl Buffer {
         }))
     }
 
-    /// The first of so many bytes.
+    /// The first of so many bytes. They may lie past a sub-buffer's end, because libsycl gives that
+    /// the size of an accessor's range, without the accessor's offset.
     pub fn at(&self, offset: usize, size: usize) -> Result<View> {
+        let room = self.start.storage.size - self.start.offset;
         ensure!(
-            offset.checked_add(size).is_some_and(|end| end <= self.size),
+            offset.checked_add(size).is_some_and(|end| end <= room),
             ERROR_INVALID_SIZE,
-            "{size} bytes at {offset} leave their buffer, which has {}",
-            self.size
+            "{size} bytes at {offset} leave their buffer, which has {room}"
         );
         Ok(View { storage: self.start.storage.clone(), offset: self.start.offset + offset })
     }

@@ -17,7 +17,14 @@ pub fn allocate(device: &Device, kind: AllocType, size: usize, alignment: u32) -
 }
 
 pub fn allocate_in_order(queue: ol::Queue, kind: AllocType, size: usize) -> Result<Address> {
+    if size == 0 {
+        return Ok(0);
+    }
     Ok(queue.allocate(kind, size).map_err(|error| explain_allocation(error, kind))?.leak())
+}
+
+pub fn free_in_order(queue: ol::Queue, address: Address) -> Result {
+    if address == 0 { Ok(()) } else { Ok(queue.free(address)?) }
 }
 
 /// It waits for the device, as `cuMemFree` and `hipFree` do. SYCL does not promise that, but

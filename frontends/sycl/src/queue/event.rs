@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::Queue;
 use super::lanes::Position;
 use crate::context::Context;
+use crate::device::Device;
 use crate::error::Result;
 use crate::object::Ref;
 use crate::ol;
@@ -33,6 +34,8 @@ pub(super) enum Source {
 pub(super) struct Start {
     pub queued: u64,
     pub event: Arc<ol::Event>,
+    /// `queued` by the device's clock, once it has been asked for.
+    pub submitted: OnceLock<u64>,
 }
 
 impl Event {
@@ -107,27 +110,45 @@ impl Event {
         if self.kind == CommandKind::USM_MEMCPY { self.wait() } else { Ok(()) }
     }
 
-    /// It waits for the command.
+    /// Only the times of its start and end wait for the command.
     pub fn profile(&self, property: ProfilingInfo) -> Result<Value> {
-        let (Source::Queue(queue, _), Some(Start { queued, event })) = (&self.source, &self.start)
-        else {
+        let (Source::Queue(queue, _), Some(start)) = (&self.source, &self.start) else {
             return Err(error!(ERROR_PROFILING_INFO_NOT_AVAILABLE));
         };
-        if self.times.get().is_none() {
-            self.wait()?;
-            let times = queue.device.clock.times_of(event, &self.end)?;
-            self.times.get_or_init(|| times);
-        }
-        let [start, end] = *self.times.wait();
-        // A timestamp is one instant.
-        let start = if self.kind == CommandKind::TIMESTAMP_RECORDING_EXP { end } else { start };
         Ok(Value::from(match property {
-            // The two clocks drift apart.
-            ProfilingInfo::QUEUED | ProfilingInfo::SUBMIT => start.min(*queued),
-            ProfilingInfo::START => start,
-            ProfilingInfo::END | ProfilingInfo::COMPLETE => end,
+            ProfilingInfo::QUEUED | ProfilingInfo::SUBMIT => self.submitted(queue.device, start)?,
+            // A timestamp is one instant.
+            ProfilingInfo::START if self.kind != CommandKind::TIMESTAMP_RECORDING_EXP => {
+                self.times(queue.device, start)?[0]
+            }
+            ProfilingInfo::START | ProfilingInfo::END | ProfilingInfo::COMPLETE => {
+                self.times(queue.device, start)?[1]
+            }
             _ => return Err(error!(ERROR_INVALID_ENUMERATION)),
         }))
+    }
+
+    fn times(&self, device: &Device, start: &Start) -> Result<[u64; 2]> {
+        if self.times.get().is_none() {
+            self.wait()?;
+            let times = device.clock.times_of(&start.event, &self.end)?;
+            self.times.get_or_init(|| times);
+        }
+        Ok(*self.times.wait())
+    }
+
+    /// It is never after the start, although the host's clock drifts from the device's.
+    fn submitted(&self, device: &Device, start: &Start) -> Result<u64> {
+        if start.submitted.get().is_none() {
+            let time = if self.is_complete()? {
+                self.times(device, start)?[0].min(start.queued)
+            } else {
+                let [on_device, on_host] = device.clock.now(device)?;
+                on_device.saturating_sub(on_host - start.queued)
+            };
+            start.submitted.get_or_init(|| time);
+        }
+        Ok(*start.submitted.wait())
     }
 }
 

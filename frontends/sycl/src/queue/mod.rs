@@ -12,6 +12,8 @@ mod native;
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+
 pub use clock::{Clock, host_time};
 pub use event::Event;
 pub use lanes::Roster;
@@ -19,7 +21,7 @@ pub use lanes::Roster;
 use crate::command::Command;
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{Claims, Use};
 use crate::object::Ref;
 use crate::ol;
@@ -36,6 +38,8 @@ pub struct Queue {
     lanes: Arc<Lanes>,
     /// Another library's stream, which the queue stands for.
     foreign: Option<Foreign>,
+    /// Of a native command, which libsycl drops. The next wait for the queue gets it.
+    failure: Mutex<Option<Error>>,
 }
 
 /// How a command is ordered with others, and with its caller.
@@ -83,12 +87,14 @@ impl Queue {
         let is_ordered =
             !flags.meets(QueueFlag::OUT_OF_ORDER_EXEC_MODE_ENABLE) || foreign.is_some();
         let lanes = Lanes::new(device, is_ordered, !flags.meets(QueueFlag::SUBMISSION_IMMEDIATE))?;
-        Ok(Ref::new(Self { context: context.clone(), device, flags, lanes, foreign }))
+        let (context, failure) = (context.clone(), Mutex::default());
+        Ok(Ref::new(Self { context, device, flags, lanes, foreign, failure }))
     }
 
     pub fn finish(&self) -> Result {
         self.follow_foreign()?;
-        self.lanes.sync()
+        self.lanes.sync()?;
+        self.failure.lock().take().map_or(Ok(()), Err)
     }
 
     fn is_idle(&self) -> Result<bool> {
@@ -186,8 +192,8 @@ impl Turn<'_> {
     #[inline]
     fn start(&mut self, is_timed: bool) -> Result {
         if is_timed && self.order.wants_event {
-            self.start =
-                Some(Start { queued: host_time(), event: self.lane.record_timed()?.into() });
+            let (queued, event) = (host_time(), self.lane.record_timed()?.into());
+            self.start = Some(Start { queued, event, submitted: Default::default() });
         }
         Ok(())
     }

@@ -9,11 +9,11 @@ use super::event::Source;
 use super::{Event, Order, Queue, Submitted};
 use crate::context::Context;
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::memory::{Claims, Use};
 use crate::object::Ref;
 use crate::ol::{self, QueueInfo};
-use crate::ur::{CommandKind, QueueFlag};
+use crate::ur::{CommandKind, QueueFlag, Status};
 
 /// Another library's stream. A lane takes turns with it, so that their work is in one order.
 pub struct Foreign {
@@ -31,12 +31,22 @@ thread_local! {
     static RUNNING: Cell<Option<(*const Queue, ol::Queue)>> = const { Cell::new(None) };
 }
 
-/// Restores [`RUNNING`], also if the command throws.
-struct Running(Option<(*const Queue, ol::Queue)>);
+/// Restores [`RUNNING`], and notices an exception on its way to the loader, which swallows it.
+struct Running<'a> {
+    queue: &'a Queue,
+    outer: Option<(*const Queue, ol::Queue)>,
+    has_returned: bool,
+}
 
-impl Drop for Running {
+impl Drop for Running<'_> {
     fn drop(&mut self) {
-        RUNNING.set(self.0);
+        RUNNING.set(self.outer);
+        if !self.has_returned {
+            self.queue.note_failure(&error!(
+                ERROR_ADAPTER_SPECIFIC,
+                "a native command, or a host task with an interop_handle, has thrown an exception"
+            ));
+        }
     }
 }
 
@@ -96,6 +106,14 @@ impl Queue {
         Ok(self.foreign.as_ref().map_or(own, |foreign| foreign.stream).handle())
     }
 
+    /// It is printed too, since a program may wait only for events.
+    fn note_failure(&self, error: &Error) {
+        if let (Status::ERROR_ADAPTER_SPECIFIC, Some(text)) = (error.status, &error.text) {
+            eprintln!("offload: {text}");
+        }
+        self.failure.lock().get_or_insert_with(|| error.clone());
+    }
+
     /// Makes the lane wait for the foreign stream, if there is one.
     #[inline]
     pub(super) fn follow_foreign(&self) -> Result {
@@ -115,6 +133,10 @@ impl Ref<Queue> {
     /// Calls `work`, whose calls on the queue's native stream make up the command. libsycl also
     /// runs host tasks with an `interop_handle` so.
     pub fn run_native(&self, uses: &[Use], order: Order, work: impl FnOnce()) -> Result<Submitted> {
+        self.call_in_turn(uses, order, work).inspect_err(|error| self.note_failure(error))
+    }
+
+    fn call_in_turn(&self, uses: &[Use], order: Order, work: impl FnOnce()) -> Result<Submitted> {
         let (mut turn, mut claims) = (self.begin(order)?, Claims::take(uses));
         if !claims.is_empty() {
             claims.fetch(self.device, turn.lane)?;
@@ -134,8 +156,10 @@ impl Ref<Queue> {
         if crate::Vendor::pick(true, false) {
             self.device.enter_cuda()?;
         }
-        let running = Running(RUNNING.replace(Some((&**self, turn.lane))));
+        let outer = RUNNING.replace(Some((&**self, turn.lane)));
+        let mut running = Running { queue: self, outer, has_returned: false };
         work();
+        running.has_returned = true;
         drop(running);
         self.follow_foreign()?;
         turn.end(CommandKind::ENQUEUE_NATIVE_EXP, Claims::take(uses))
@@ -144,7 +168,7 @@ impl Ref<Queue> {
 
 impl Event {
     /// # Safety
-    /// `native` is a `CUevent`, which outlives the result.
+    /// `native` is a `CUevent`, which outlives the result, or null for a complete event.
     pub unsafe fn from_native(
         context: &Ref<Context>,
         native: usize,
@@ -152,9 +176,12 @@ impl Event {
     ) -> Result<Ref<Self>> {
         let device = context.devices[0];
         let relay = device.ol.create_queue()?;
+        let source = Source::Foreign(context.clone());
+        if native == 0 {
+            return Ok(Self::of(source, CommandKind::EVENTS_WAIT, None, relay.record()?));
+        }
         // SAFETY: the caller's promise is the same.
         unsafe { stream_of(device, *relay)?.wait_for(native) }?;
-        let source = Source::Foreign(context.clone());
         let event = Self::of(source, CommandKind::EVENTS_WAIT, None, relay.record()?);
         event.native.get_or_init(|| match is_owned {
             // SAFETY: the program has handed it over.
@@ -164,13 +191,20 @@ impl Event {
         Ok(event)
     }
 
-    /// A `CUevent` that completes with it.
+    /// A `CUevent` that completes with it, and has no time.
     pub fn native(&self) -> Result<usize> {
-        if let (None, Source::Queue(queue, _)) = (self.native.get(), &self.source) {
-            let relay = queue.device.ol.create_queue()?;
-            let stream = stream_of(queue.device, *relay)?;
+        if self.native.get().is_none() {
+            let device = match &self.source {
+                Source::Queue(queue, _) => queue.device,
+                Source::Foreign(context) => context.devices[0],
+            };
+            let relay = device.ol.create_queue()?;
+            let stream = stream_of(device, *relay)?;
             relay.wait_for(&self.end)?;
             let event = stream.record()?;
+            if self.is_complete()? {
+                relay.sync()?;
+            }
             self.native.get_or_init(|| NativeEvent::Own(event));
         }
         Ok(match self.native.wait() {

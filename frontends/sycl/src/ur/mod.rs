@@ -20,7 +20,7 @@ use crate::error::Result;
 use crate::graph::{CommandBuffer, CommandHandle};
 use crate::kernel::{Argument, Kernel};
 use crate::memory::{Access, Buffer, usm};
-use crate::ol::{self, AllocType};
+use crate::ol::AllocType;
 use crate::program::Program;
 use crate::queue::{Event, Queue, host_time};
 use crate::value::Value;

@@ -135,7 +135,7 @@ functions! {
         count: u32, after: In<Handle<Event>>, out: Out<Pointer>, event: Out<Handle<Event>>
     ) => Ordered::new(after.handles(count)?, event).allocate(queue, AllocType::HOST, size, out);
     urEnqueueUSMFreeExp(queue: Handle<Queue>, _pool: Ignored, address: Pointer; ordered it) => {
-        let free = |lane: ol::Queue| Ok(lane.free(address)?);
+        let free = |lane| usm::free_in_order(lane, address);
         it.submit(|order| queue.get()?.submit(CommandKind::ENQUEUE_USM_FREE_EXP, &[], order, free))
     };
 

@@ -86,6 +86,19 @@ CASE(sub_buffers_are_written_side_by_side) {
   CHECK_EACH(i, 256, values[i] == i + 3 * (i % 64));
 }
 
+CASE(a_range_of_a_sub_buffer) {
+  queue q = unordered();
+  auto values = counting(256);
+  int seen[4];
+  {
+    buffer<int> whole(values), part(whole, id(64), range(64));
+    q.submit([&](handler &h) { h.fill(accessor(part, h, range(9), id(3)), -1); });
+    q.submit([&](handler &h) { h.copy(accessor(part, h, range(4), id(10), read_only), seen); });
+  }
+  CHECK_EACH(i, 256, values[i] == (67 <= i && i < 76 ? -1 : i));
+  CHECK(seen[1] == -1 && seen[2] == 76);
+}
+
 CASE(a_kernel_keeps_no_buffer) {
   queue q = unordered();
   auto free = [&] { return q.get_device().get_info<ext::intel::info::device::free_memory>(); };

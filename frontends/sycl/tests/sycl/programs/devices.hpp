@@ -19,6 +19,8 @@ CASE(properties) {
                      aspect::usm_device_allocations, aspect::usm_host_allocations,
                      aspect::usm_shared_allocations, aspect::ext_oneapi_graph})
     CHECK(d.has(has));
+  // On an H200 with PCIe, both kinds lose updates that race with the host's.
+  CHECK(d.has(aspect::usm_atomic_shared_allocations) == d.has(aspect::usm_atomic_host_allocations));
   // It asks for every aspect, so none of those queries may fail.
   CHECK(d.get_info<is::aspects>().size() > 12);
   using experimental::architecture;

@@ -72,4 +72,9 @@ CASE(cuda_streams_events_and_memory_of_another_library) {
   adopted.copy(values, seen, 8);
   driver("cuStreamSynchronize", stream);
   CHECK_EACH(i, 8, seen[i] == 123);
+
+  event done = own.fill(seen, 0, 8);
+  done.wait();
+  for (event e : {done, event()})
+    driver("cuEventQuery", get_native<cuda>(e));
 }

@@ -64,6 +64,18 @@ CASE(host_tasks) {
   }
 }
 
+// The loader swallows the exception itself.
+CASE(a_failed_native_task_fails_the_wait) {
+  queue q = ordered();
+  auto fail = [](interop_handle) { throw std::runtime_error("mine"); };
+  q.submit([&](handler &h) { h.host_task(fail); });
+  CHECK(throws(errc::runtime, "has thrown", [&] { q.wait(); }));
+  q.submit([&](handler &h) { h.ext_codeplay_enqueue_native_command(fail); });
+  CHECK(throws(errc::runtime, "has thrown", [&] { q.wait(); }));
+  CHECK(*zeros(q, 1) == 0);
+  q.wait();
+}
+
 CASE(profiling) {
   namespace time = info::event_profiling;
   using namespace std::chrono;
@@ -74,18 +86,21 @@ CASE(profiling) {
   first.wait();
   auto before = steady_clock::now();
   event held = q.single_task(gate);
+  event early = experimental::submit_profiling_tag(q);
+  uint64_t submitted = early.get_profiling_info<time::command_submit>();
   std::this_thread::sleep_for(200ms);
   gate.open();
   event last = q.fill(values, 2, 1), tag = experimental::submit_profiling_tag(q);
   q.wait();
   uint64_t most = nanoseconds(steady_clock::now() - before).count(), previous = 0;
-  for (event e : {first, held, last, tag}) {
+  for (event e : {first, held, early, last, tag}) {
     uint64_t start = e.get_profiling_info<time::command_start>();
     CHECK(previous <= start && e.get_profiling_info<time::command_submit>() <= start);
     previous = e.get_profiling_info<time::command_end>();
     CHECK(start <= previous);
   }
   uint64_t span = held.get_profiling_info<time::command_end>() - first.get_profiling_info<time::command_end>();
+  CHECK(submitted + 150'000'000 < early.get_profiling_info<time::command_end>());
   CHECK(span >= 180'000'000);
   CHECK(held.get_profiling_info<time::command_end>() - held.get_profiling_info<time::command_start>() <= most * 1.1);
 }

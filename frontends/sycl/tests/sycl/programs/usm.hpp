@@ -115,6 +115,9 @@ CASE(allocations_in_order) {
     CHECK(fetch(q, values, 16)[15] == digit * 10 + 5);
     experimental::async_free(q, values);
   }
+  CHECK(experimental::async_malloc(q, usm::alloc::device, 0) == nullptr);
+  experimental::async_free(q, nullptr);
+  q.wait();
 }
 
 CASE(a_copy_past_the_end_throws) {
