@@ -250,6 +250,10 @@ impl Streams {
         self.unreported.lock().take().map_or(outcome, Err)
     }
 
+    pub fn has_blocking_capture(&self) -> bool {
+        self.others.read().iter().any(|it| it.role == Role::Blocking && it.capture.get().is_some())
+    }
+
     /// Fails, as HIP's own does, if this thread is capturing one of them.
     pub fn refuse_own_capture(&self) -> Result {
         self.others.read().iter().try_for_each(|stream| stream.capture.refuse_own())

@@ -14,7 +14,7 @@ pub fn hipEventCreateWithFlags(event: Ptr<hipEvent_t>, flags: u32) -> Result {
     let fences = hipEventDisableSystemFence | hipEventReleaseToDevice | hipEventReleaseToSystem;
     let known = hipEventBlockingSync | hipEventDisableTiming | hipEventInterprocess | fences;
     let is_timed = flags & hipEventDisableTiming == 0;
-    ensure!(flags & !known == 0 && (flags & fences).count_ones() <= 1, hipErrorInvalidValue);
+    ensure!(flags & !known == 0, hipErrorInvalidValue);
     ensure!(flags & hipEventInterprocess == 0 || !is_timed, hipErrorInvalidValue);
     event.required()?.write(EVENTS.add(Event::new(Device::current()?, is_timed)))
 }

@@ -7,7 +7,7 @@ use crate::capture::THREAD_MODE;
 use crate::error::Result;
 use crate::graph::{Executable, Graph};
 use crate::handles::Table;
-use crate::stream::Stream;
+use crate::stream::{Role, Stream};
 
 static GRAPHS: Table<Graph> = Table::new(hipErrorInvalidValue, hipErrorInvalidValue);
 static EXECUTABLE: Table<Mutex<Executable>> =
@@ -24,9 +24,11 @@ pub fn hipStreamEndCapture(stream: hipStream_t, graph: Ptr<hipGraph_t>) -> Resul
 }
 
 pub fn hipStreamIsCapturing(stream: hipStream_t, status: Ptr<hipStreamCaptureStatus>) -> Result {
-    status.write(
-        Stream::get(stream)?.capture.get().map_or(hipStreamCaptureStatusNone, |it| it.status()),
-    )
+    let stream = Stream::get(stream)?;
+    // The question alone spoils no capture.
+    let is_bound = stream.role == Role::Legacy && stream.device.streams.has_blocking_capture();
+    ensure!(!is_bound, hipErrorStreamCaptureImplicit);
+    status.write(stream.capture.get().map_or(hipStreamCaptureStatusNone, |it| it.status()))
 }
 
 pub fn hipStreamGetCaptureInfo(

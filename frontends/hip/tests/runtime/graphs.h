@@ -73,6 +73,7 @@ CASE(a_mistake_spoils_the_capture) {
     OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
     append<<<1, 1, 0, stream>>>(number, 1);
     OK(hipFree(pinned_zeros()));
+    CHECK(hipStreamIsCapturing(0, &status), hipErrorStreamCaptureImplicit);
     OK(hipStreamIsCapturing(stream, &status));
     CHECK(status, hipStreamCaptureStatusActive);
     if (syncs) CHECK(hipStreamSynchronize(stream), hipErrorStreamCaptureUnsupported);
