@@ -11,7 +11,7 @@ fn named(limit: hipLimit_t) -> Result<DeviceLimit> {
         hipLimitStackSize => Ok(DeviceLimit::STACK_SIZE),
         hipLimitPrintfFifoSize => Ok(DeviceLimit::PRINTF_BUFFER_SIZE),
         hipLimitMallocHeapSize => Ok(DeviceLimit::HEAP_SIZE),
-        _ => Err(Error(hipErrorUnsupportedLimit)),
+        _ => Err(Error(hipErrorInvalidValue)),
     }
 }
 

@@ -45,6 +45,10 @@ extern "C" {
 #include <hip/api/functions.h>
 #include <hip/api/left_out.h>
 
+// With -fgpu-default-stream=per-thread, clang looks this name up for the chevrons.
+hipError_t hipLaunchKernel_spt(const void *kernel, dim3 grid, dim3 block, void **arguments, size_t shared,
+    hipStream_t stream);
+
 #ifdef __cplusplus
 }
 #endif

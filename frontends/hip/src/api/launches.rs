@@ -95,7 +95,8 @@ pub fn hipModuleLaunchKernel(
     }))
 }
 
-/// It counts the grid in threads. Only AMD's GPUs could run a part of a block.
+/// It counts the grid in threads, and a block shrinks to a smaller grid. Only AMD's GPUs could run a
+/// part of a block after whole ones.
 pub fn hipExtModuleLaunchKernel(
     function: hipFunction_t,
     threads_x: u32,
@@ -112,12 +113,18 @@ pub fn hipExtModuleLaunchKernel(
     stop: hipEvent_t,
     _flags: u32,
 ) -> Result {
-    let blocks = |threads: u32, block: u32| {
+    let most = Stream::get(stream)?.device.properties()?;
+    let size = block_x.saturating_mul(block_y).saturating_mul(block_z);
+    ensure!(size <= most.maxThreadsPerBlock as u32, hipErrorInvalidValue);
+    let split = |threads: u32, block: u32, axis: usize| {
+        ensure!(block <= most.maxThreadsDim[axis] as u32, hipErrorInvalidValue);
+        let block = block.min(threads);
         ensure!(block != 0 && threads.is_multiple_of(block), hipErrorInvalidValue);
-        Ok(threads / block)
+        Ok((threads / block, block))
     };
-    let (x, y, z) =
-        (blocks(threads_x, block_x)?, blocks(threads_y, block_y)?, blocks(threads_z, block_z)?);
+    let (x, block_x) = split(threads_x, block_x, 0)?;
+    let (y, block_y) = split(threads_y, block_y, 1)?;
+    let (z, block_z) = split(threads_z, block_z, 2)?;
     let shared = shared.try_into().map_err(|_| Error(hipErrorInvalidValue))?;
     between(start, stop, stream, || {
         hipModuleLaunchKernel(

@@ -31,7 +31,7 @@ CASE(a_limit_is_at_least_what_was_asked) {
     OK(hipDeviceGetLimit(&size, limit));
     CHECK(size >= 3 << 20, true);
   }
-  CHECK(hipDeviceSetLimit(hipLimitRange, 1), hipErrorUnsupportedLimit);
+  CHECK(hipDeviceSetLimit(hipLimitRange, 1), hipErrorInvalidValue);
 }
 
 CASE(two_devices_copy_in_order) {

@@ -127,7 +127,8 @@ CASE(modules) {
   void *extra[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, &packed, HIP_LAUNCH_PARAM_BUFFER_SIZE, &size, HIP_LAUNCH_PARAM_END};
   hipFunction_t scale = scale_of(from_file), absent;
   OK(hipModuleLaunchKernel(scale, 1, 1, 1, 1, 1, 1, 0, 0, each, nullptr));
-  OK(hipExtModuleLaunchKernel(scale, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, extra));
+  OK(hipExtModuleLaunchKernel(scale, 1, 1, 1, 64, 1, 1, 0, 0, nullptr, extra));
+  CHECK(hipExtModuleLaunchKernel(scale, 1, 1, 1, 64, 64, 1, 0, 0, nullptr, extra), hipErrorInvalidValue);
   CHECK(hipExtModuleLaunchKernel(scale, 3, 1, 1, 2, 1, 1, 0, 0, nullptr, extra), hipErrorInvalidValue);
   OK(hipModuleLaunchKernel(scale_of(from_memory), 1, 1, 1, 1, 1, 1, 0, 0, each, nullptr));
   OK(hipModuleUnload(from_memory));

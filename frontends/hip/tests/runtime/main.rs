@@ -17,7 +17,8 @@ const TOPICS: [&str; 5] = ["devices", "graphs", "kernels", "memory", "streams"];
 
 fn program(rig: Rig) -> Outcome<Command> {
     build("runtime/module.hip", "module.co", &["--genco"])?;
-    build("runtime/module.hip", "libmodule.so", &["-shared", "-fPIC"])?;
+    let as_library = ["-shared", "-fPIC", "-fgpu-default-stream=per-thread"];
+    build("runtime/module.hip", "libmodule.so", &as_library)?;
     rig.command(&build("runtime/program.hip", "program", &["-O1"])?)
 }
 
