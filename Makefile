@@ -56,6 +56,10 @@ install: build
 	install -d "$(root)/lib/offload/hip/bin" "$(root)/lib/offload/hip/lib"
 	tar -c -C frontends/hip cmake | tar -x --no-same-owner -C "$(root)/lib/offload/hip/lib"
 	set -e; for name in hipcc hip++; do ln -sf ../../../../bin/offload "$(root)/lib/offload/hip/bin/$$name"; done
+	install frontends/hip/bin/hipconfig "$(root)/lib/offload/hip/bin"
+	ln -sfn ../../../include/offload/hip "$(root)/lib/offload/hip/include"
+	ln -sf ../../../liboffload.so.1 ../../../liboffload_hip.so.1 "$(root)/lib/offload/hip/lib"
+	ln -sf liboffload_hip.so.1 "$(root)/lib/offload/hip/lib/libamdhip64.so"
 	install -d "$(root)/share/offload/sdk"
 	tar -c --exclude=target $(sdk) | tar -x --no-same-owner -C "$(root)/share/offload/sdk"
 	install -d "$(root)/lib/pkgconfig" "$(root)/lib/cmake/offload"

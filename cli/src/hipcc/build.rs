@@ -1,8 +1,7 @@
 //! Runs the steps of one command line.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fmt, fs, io};
@@ -10,6 +9,7 @@ use std::{fmt, fs, io};
 use offload_device_bins::hip::{DeviceCode, Purpose, Relocatable, Toolchain};
 use tempfile::TempDir;
 
+use super::archives;
 use super::installation::Installation;
 use super::invocation::{Goal, Invocation, Source, Word};
 use super::options::Use;
@@ -132,6 +132,10 @@ impl<'a> Build<'a> {
         let code = self.translate(source, Purpose { is_relocatable, is_module: false })?;
         let file = self.scratch.path().join("device-code");
         command.arg(self.identity(source));
+        // Optimising at the link could rename the function that this names.
+        if !code.is_empty() && !self.invocation.has_option(|it| it.starts_with(b"-flto")) {
+            command.arg("-D__OFFLOAD_HIP_REGISTERS_EARLY__");
+        }
         if is_relocatable {
             fs::write(&file, code.to_bytes())?;
             let embed = OsString::from_iter(["-fembed-offload-object=".as_ref(), file.as_os_str()]);
@@ -230,7 +234,11 @@ impl<'a> Build<'a> {
             files.push(file);
         }
         if !self.invocation.has_option(|option| option == b"-r") {
-            command.args(self.link_device_code(files.into_iter().chain(self.archives()))?);
+            command.args(
+                self.link_device_code(
+                    files.into_iter().chain(archives::named_by(self.invocation)),
+                )?,
+            );
             let library = &self.installation.library;
             command
                 .arg("-Wl,--push-state,--as-needed,-Bdynamic")
@@ -239,23 +247,6 @@ impl<'a> Build<'a> {
             command.args(["-Xlinker", "-rpath", "-Xlinker"]).args(library.parent());
         }
         finish(command.arg("-o").arg(self.program()))
-    }
-
-    /// The static libraries that `-l` names in the folders of `-L`.
-    fn archives(&self) -> Vec<PathBuf> {
-        let values = |option: &'static [u8]| {
-            self.invocation.options(&[Use::Linker]).filter_map(move |parts| {
-                let joined = OsStr::from_bytes(parts[0].as_bytes().strip_prefix(option)?);
-                Some(parts.get(1).map_or(joined, OsString::as_os_str))
-            })
-        };
-        let find = |name: &OsStr| {
-            let named = |end: &str| OsString::from_iter(["lib".as_ref(), name, end.as_ref()]);
-            let files = values(b"-L")
-                .flat_map(|folder| [".so", ".a"].map(|end| Path::new(folder).join(named(end))));
-            files.into_iter().find(|file| file.is_file())
-        };
-        values(b"-l").filter_map(find).collect()
     }
 
     /// Gives an object with the image of all that was built with `-fgpu-rdc`, if anything was.

@@ -104,6 +104,11 @@ impl Invocation {
                 ("-S", _) => this.stop_at(Goal::Assembly),
                 ("-fgpu-rdc", _) => this.is_relocatable = true,
                 ("-fno-gpu-rdc", _) => this.is_relocatable = false,
+                ("-mwavefrontsize64", _) => {
+                    return Err(
+                        format!("{text} is not supported: only gfx9 GPUs have 64 lanes").into()
+                    );
+                }
                 _ if options::is_ignored(&text) => {}
                 _ => {
                     let value = options::takes_value(&text).then(value).transpose()?;

@@ -3,6 +3,7 @@
 //! Each HIP source is read once for every target, and then once for the host, whose object embeds
 //! the image. With `-fgpu-rdc` the object embeds IR instead, and the link makes one image of all.
 
+mod archives;
 mod build;
 mod installation;
 mod invocation;
@@ -70,6 +71,10 @@ pub fn run(arguments: Vec<OsString>) -> Result<ExitCode> {
     let installation = Installation::find()?;
     if invocation.is_verbose() {
         installation.announce();
+    }
+    if invocation.has_option(|option| option == b"--version") {
+        // Builds know hipcc by this line, which clang's own then follow.
+        crate::cc::write("-".as_ref(), b"HIP version: 7.1.0-0\n", &mut std::io::stdout())?;
     }
     let toolchain = Toolchain::find(installation.headers.clone(), &targets::choose(&invocation)?)?;
     match Build::new(&invocation, &installation, &toolchain)?.run() {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::Purpose;
+use super::{Purpose, arithmetic, volatile};
 use crate::front::symbols::Symbol;
 use crate::import::text::{self, Head};
 use crate::target::TargetKind;
@@ -33,7 +33,11 @@ pub(super) fn adapt(module: &str, target: Target, purpose: Purpose) -> Result<St
     };
     let live = reached(&items, is_root);
 
-    let mut adapted = String::with_capacity(module.len());
+    let is_shared = |symbol: Symbol| symbol.has("addrspace(3)") && live.contains(symbol.name);
+    let lanes_may_part = matches!(target.0, TargetKind::Cpu | TargetKind::Nvidia(_))
+        && (purpose.is_relocatable || items.iter().filter_map(|it| symbol_of(it)).any(is_shared));
+
+    let (mut adapted, mut has_meetings) = (String::with_capacity(module.len()), false);
     for item in items {
         let Some(symbol) = symbol_of(item) else {
             adapted += &fit_attributes(item, target);
@@ -54,8 +58,17 @@ pub(super) fn adapt(module: &str, target: Target, purpose: Purpose) -> Result<St
             Some(head) => fit_function(head, purpose),
             None => fit_variable(line, &symbol, listed.contains(symbol.name)),
         };
-        adapted += &with_own_lanes(body);
+        let mut body = with_own_lanes(body);
+        if lanes_may_part && let Some(changed) = volatile::with_meetings(&body) {
+            (body, has_meetings) = (changed.into(), true);
+        }
+        adapted += &match target.0 {
+            TargetKind::Cpu | TargetKind::Vulkan => arithmetic::as_on_gpus(&body).into(),
+            TargetKind::Nvidia(_) | TargetKind::Amd(_) => body,
+        };
     }
+    let is_missing = |(name, _): &(&str, &str)| has_meetings && !live.contains(name);
+    adapted.extend(volatile::NEEDED.into_iter().filter(is_missing).map(|it| it.1));
     let adapted = without_dots(&adapted);
     Ok(match target.0 {
         // Constant memory is like any other there.
@@ -184,10 +197,21 @@ fn with_own_lanes(body: &str) -> Cow<'_, str> {
     }
     // The first instruction may follow a label.
     let start = body.find("\n  ").unwrap_or(0);
-    let own = "\n  %hip.lanes = alloca i32\n  %hip.count = call i32 @__gpu_num_lanes()\n  \
-               store i32 %hip.count, ptr %hip.lanes";
-    body.insert_str(start, own);
+    let place = first_place(&body);
+    let own = format!(
+        "\n  %hip.lanes = alloca i32\n  %hip.count = call i32 @__gpu_num_lanes(){place}\n  \
+         store i32 %hip.count, ptr %hip.lanes"
+    );
+    body.insert_str(start, &own);
     body.into()
+}
+
+/// The first place in the source that some instructions name, if they have debug information. A
+/// call that may be inlined then needs one.
+pub(super) fn first_place(instructions: &str) -> String {
+    instructions.split_once(", !dbg !").map_or(String::new(), |(_, rest)| {
+        format!(", !dbg !{}", rest.split([',', '\n']).next().unwrap_or_default())
+    })
 }
 
 /// clang exports initial values, and with `-fgpu-rdc` static names, in a way that PTX cannot spell.

@@ -9,8 +9,11 @@
 //! that only NVIDIA's GPUs have.
 
 mod adapt;
+mod arithmetic;
 mod relocatable;
+mod volatile;
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -83,7 +86,8 @@ impl Toolchain {
     pub fn clang_for_host(&self) -> Command {
         let is_wide = |it: &Target| matches!(it.0, TargetKind::Amd(gfx) if amd_lanes(gfx) == 64);
         let mut command = self.clang_for_hip();
-        command.arg("--offload-host-only");
+        // clang would warn of each option that is only for device code.
+        command.args(["--offload-host-only", "-Wno-unused-command-line-argument"]);
         command.arg(lanes_flag(if self.targets.iter().all(is_wide) { 64 } else { 32 }));
         command
     }
@@ -132,6 +136,7 @@ impl Toolchain {
 
     /// Makes a container with an image for each target that all the sources were read for.
     pub fn link(&self, sources: &[DeviceCode], options: &Options) -> Result<Image, Error> {
+        check_complete(sources)?;
         let mut options = options.clone();
         // CC and CXX may well name this very command.
         options.host_compiler = Some(self.clang.display().to_string());
@@ -163,6 +168,24 @@ impl DeviceCode {
         let (_, Module { name, text }) = self.modules.iter().find(|it| it.0 == target)?;
         Some(Source::memory(name, text.as_str()).with_language(crate::Language::Ir))
     }
+}
+
+/// Later steps would take a missing function of C++ for one of the dialect.
+fn check_complete(sources: &[DeviceCode]) -> Result<(), Error> {
+    let modules = || sources.iter().flat_map(|code| &code.modules).map(|it| &it.1);
+    let symbols = modules().flat_map(|module| front::symbols::of(&module.text));
+    let defined: HashSet<_> = symbols.filter(|it| it.is_defined).map(|it| it.name).collect();
+    for Module { name, text } in modules() {
+        let is_missing = |symbol: &&str| symbol.starts_with("_Z") && !defined.contains(symbol);
+        let functions = text.lines().filter(|line| line.starts_with("declare "));
+        if let Some(symbol) = functions.flat_map(front::symbols::undefined).find(is_missing) {
+            return Err(Error::Invalid(format!(
+                "device code in {name} uses '{symbol}', which no source that was built with \
+                 -fgpu-rdc defines"
+            )));
+        }
+    }
+    Ok(())
 }
 
 /// Whether an option `-f...` makes sense for host code alone.
@@ -197,7 +220,10 @@ fn target_flags(target: Target) -> Vec<String> {
     };
     match target.0 {
         TargetKind::Cpu => as_stand_in(&["-D__OFFLOAD_HIP_CPU__", &lanes_flag(32)]),
-        TargetKind::Vulkan => as_stand_in(&["-D__OFFLOAD_HIP_VULKAN__"]),
+        TargetKind::Vulkan => {
+            // LLVM would turn loops into calls of these.
+            as_stand_in(&["-D__OFFLOAD_HIP_VULKAN__", "-fno-builtin-strlen", "-fno-builtin-wcslen"])
+        }
         TargetKind::Nvidia(sm) => {
             as_nvidia(sm, &[&format!("-D__OFFLOAD_HIP_SM__={}", sm.sm), &lanes_flag(32)])
         }

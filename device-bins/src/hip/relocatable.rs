@@ -3,7 +3,10 @@
 //! Each object carries its modules of IR in a section that the linker drops, and refers to an image
 //! and to a handle for it under names of its own. At the link, all of those get one definition.
 
+use std::ffi::OsStr;
 use std::fmt::Write;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use object::{File, Object, ObjectSection, ObjectSymbol};
@@ -44,8 +47,13 @@ impl Relocatable {
     /// Takes in an object, or all the objects of an archive. Other files are the linker's to judge.
     pub fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), Error> {
         let name = path.display().to_string();
+        if let Some(archive) = bytes.strip_prefix(b"!<thin>\n") {
+            // The linker reports a file that is missing.
+            let read = |file| fs::read(path.with_file_name("").join(file)).unwrap_or_default();
+            return files_of_thin(archive).try_for_each(|it| self.add_object(&name, &read(it)));
+        }
         match bytes.strip_prefix(b"!<arch>\n") {
-            Some(archive) => members(archive).try_for_each(|it| self.add_object(&name, it)),
+            Some(archive) => members(archive).try_for_each(|it| self.add_object(&name, it.1)),
             None => self.add_object(&name, bytes),
         }
     }
@@ -99,12 +107,19 @@ impl Relocatable {
     }
 }
 
+/// A thin archive holds only its index and its list of names, each of which ends in a slash.
+fn files_of_thin(archive: &[u8]) -> impl Iterator<Item = &OsStr> {
+    let list = members(archive).take(2).filter(|(header, _)| header.starts_with(b"// "));
+    let lines = list.flat_map(|(_, names)| names.split(|&byte| byte == b'\n'));
+    lines.filter_map(|line| line.strip_suffix(b"/")).map(OsStr::from_bytes)
+}
+
 /// Each member of an archive has a header of 60 bytes, with its size in decimal, and an even place.
-fn members(mut archive: &[u8]) -> impl Iterator<Item = &[u8]> {
+fn members(mut archive: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
     std::iter::from_fn(move || {
         let (header, rest) = archive.split_at_checked(60)?;
         let size: usize = str::from_utf8(&header[48..58]).ok()?.trim_end().parse().ok()?;
         archive = rest.get(size.next_multiple_of(2)..).unwrap_or_default();
-        rest.get(..size)
+        Some((header, rest.get(..size)?))
     })
 }

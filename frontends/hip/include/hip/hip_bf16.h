@@ -24,6 +24,9 @@ struct __hip_bfloat16 {
 
   __HIP_ANYWHERE constexpr operator __hip_bfloat16_raw() const { return {data}; }
   __HIP_ANYWHERE operator float() const { return __hip::__bits_as<float>(unsigned(data) << 16); }
+  __HIP_SMALL_VOLATILE(__hip_bfloat16, data)
+
+  static __HIP_ANYWHERE __hip_bfloat16 round_to_bfloat16(float __value) { return __value; }
 };
 
 struct alignas(4) __hip_bfloat162 {

@@ -23,6 +23,7 @@ struct __half {
   __HIP_ANYWHERE operator __half_raw() const { return {{__x}}; }
   __HIP_ANYWHERE constexpr operator float() const { return float(__x); }
   __HIP_ANYWHERE constexpr explicit operator _Float16() const { return __x; }
+  __HIP_SMALL_VOLATILE(__half, __x)
 };
 
 struct alignas(4) __half2_raw {
@@ -34,6 +35,8 @@ struct alignas(4) __half2 {
 
   __half2() = default;
   __HIP_ANYWHERE constexpr __half2(__half __low, __half __high) : x(__low), y(__high) {}
+  template <class _T, __hip::__only_if<std::is_arithmetic<_T>::value> = 0>
+  __HIP_ANYWHERE constexpr explicit __half2(_T __both) : x(__both), y(__both) {}
   __HIP_ANYWHERE __half2(const __half2_raw &__raw) : x(__raw.x), y(__raw.y) {}
   __HIP_ANYWHERE operator __half2_raw() const { return {x, y}; }
 };

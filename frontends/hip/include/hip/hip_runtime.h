@@ -3,6 +3,7 @@
 #pragma GCC system_header
 
 #include <hip/hip_runtime_api.h>
+#include <hip/library_types.h>
 
 // Programs count on getting these from here.
 #include <assert.h>
@@ -18,8 +19,11 @@
 #include <cstring>
 #include <limits>
 #include <new>
+#include <thread>
 #include <utility>
 #endif
+
+typedef unsigned char uchar;
 
 #define HIP_KERNEL_NAME(...) __VA_ARGS__
 

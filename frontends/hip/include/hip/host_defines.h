@@ -36,5 +36,6 @@
 // How the functions of these headers start.
 #define __HIP_DEVICE __device__ __forceinline__
 #define __HIP_ANYWHERE __host__ __device__ __forceinline__
-// As a template, it gives way to a function of the program's own with the same parameters.
-#define __HIP_REPLACEABLE template <class = void> __HIP_ANYWHERE
+// As a template, it gives way to a function of the program's own with the same parameters. The pack
+// refuses a type, so `max<long>(1, 2)` goes to a real template.
+#define __HIP_REPLACEABLE template <int...> __HIP_ANYWHERE

@@ -43,7 +43,7 @@ fn source_with_own_kernel(function: &str, body: &str) -> String {
 pub fn cmake_builds_a_project_in_three_languages() -> Outcome {
     let lists = "cmake_minimum_required(VERSION 3.21)
         project(three C CXX HIP)
-        find_package(hip REQUIRED)
+        find_package(hip 6.0 REQUIRED)
         add_library(first SHARED first.cpp)
         add_executable(program main.cpp second.hip plain.c)
         target_compile_definitions(first PRIVATE VALUE=4)
@@ -105,16 +105,21 @@ pub fn relocatable_code_links_through_an_archive() -> Outcome {
         ],
     )?;
     output_of(&mut in_folder(&folder, "@options -c other.hip")?)?;
-    output_of(Command::new(tool("ar")?).current_dir(&folder).args([
-        "rc",
-        "libother.a",
-        "other.o",
-    ]))?;
+    for arguments in [["rc", "libother.a", "other.o"], ["rcT", "thin.a", "other.o"]] {
+        output_of(Command::new(tool("ar")?).current_dir(&folder).args(arguments))?;
+    }
     output_of(&mut in_folder(&folder, "@options main.hip -L. -lother -lamdhip64 -o program")?)?;
     assert!(fs::read_to_string(folder.join("program.d"))?.starts_with("program: main.hip"));
     for rig in [Rig::Cpu, Rig::Nvidia] {
         assert_eq!(output_of(&mut rig.command(&folder.join("program"))?)?, "40 20");
     }
+    output_of(&mut in_folder(&folder, "--target host -fgpu-rdc -c main.hip")?)?;
+    for library in ["-L . -l:libother.a", "-Wl,--whole-archive,thin.a,--no-whole-archive"] {
+        output_of(&mut in_folder(&folder, &format!("@options main.o {library} -o program"))?)?;
+        assert_eq!(output_of(&mut Rig::Cpu.command(&folder.join("program"))?)?, "40 20");
+    }
+    let said = in_folder(&folder, "@options main.o")?.output()?.stderr;
+    assert!(String::from_utf8_lossy(&said).contains("'_Z5twicei', which no source"));
     Ok(())
 }
 
@@ -137,6 +142,7 @@ pub fn mistakes_are_named() -> Outcome {
         ("--target host k.hip -o k.hip", "is the source itself"),
         ("--target host -c k.hip doubles.hip -o k.o", "-o names one file"),
         ("--target host absent.hip", "cannot read 'absent.hip'"),
+        ("--target host k.hip -mwavefrontsize64", "only gfx9 GPUs have 64 lanes"),
         ("--target host k.hip -I", "-I needs a value"),
         ("--target host -c elsewhere.hip", "'_Z3farv', which this source does not define"),
         ("--target host -c host_only.hip", "host_only.hip:3:"),

@@ -52,6 +52,20 @@ CASE(warps) {
   }
 }
 
+CASE(lanes_share_volatile_memory_beyond_vulkan) {
+  auto got = launch<int>(1, 64, 2, [] __device__(int *out) {
+    __shared__ volatile int sums[64], is_done;
+    int own = threadIdx.x;
+    sums[own] = own, is_done = 0;
+    __syncthreads();
+    if (own < 32)
+      for (int step = 32; step; step /= 2) sums[own] += sums[own + step];
+    if (own == 0) out[0] = sums[0], is_done = 1;
+    UNLESS_ON_VULKAN(if (own == 63) { while (!is_done) {} out[1] = sums[0]; })
+  });
+  SAME(got[0], 63 * 64 / 2), SAME(got[1], got[0]);
+}
+
 CASE(groups) {
   auto got = launch<int>(1, dim3(16, 4), 7 * 64, [] __device__(int *out) {
     cg::thread_block block = cg::this_thread_block();

@@ -109,13 +109,6 @@ CASE(heap) {
   for (int id = 0; id < 64; ++id) SAME(got[id], 2 * id * (id + 1));
 }
 
-// The cases that use this do not run there.
-#ifdef __OFFLOAD_HIP_VULKAN__
-#define UNLESS_ON_VULKAN(...)
-#else
-#define UNLESS_ON_VULKAN(...) __VA_ARGS__
-#endif
-
 struct Shape {
   __device__ virtual ~Shape() {}
   __device__ virtual int corners() const { return 0; }

@@ -12,6 +12,13 @@ inline void same(long double got, long double wanted, int line) {
 }
 #define SAME(got, ...) same(got, __VA_ARGS__, __LINE__)
 
+// The cases that use this do not run there.
+#ifdef __OFFLOAD_HIP_VULKAN__
+#define UNLESS_ON_VULKAN(...)
+#else
+#define UNLESS_ON_VULKAN(...) __VA_ARGS__
+#endif
+
 // Zeros in device memory.
 template <class T> struct Buffer {
   T *data;

@@ -17,6 +17,11 @@
 static_assert(sizeof(float3) == 12 && alignof(float3) == 4 && alignof(float4) == 16 && alignof(uchar2) == 2);
 static_assert(std::is_trivial_v<double2> && std::is_trivial_v<half2>);
 
+namespace with_std {
+using std::max, ::max;
+static_assert(max(3, 4) == 4 && max<double>(1, 2) / 4 == 0.5);
+} // namespace with_std
+
 // A program's own functions come before those of the headers.
 __device__ float3 operator*(float3 a, float3 b) { return make_float3(a.x * b.y, 0, 0); }
 __host__ __device__ float rcbrtf(float) { return 42; }
@@ -27,10 +32,17 @@ __host__ __device__ float rcbrtf(float) { return 42; }
   X((~make_uchar2(1, opaque(2)) >> 1).y, 126)                                                                          \
   X(make_short2(1, opaque(2)) != make_short2(1, 3), 1)                                                                 \
   X((make_float3(opaque(2), 0, 0) * make_float3(0, 3, 0)).x, 6)                                                        \
+  X(sizeof(pow(opaque(3.0f), 2)) + sizeof(std::pow(opaque(3.0f), 2)) + round(std::hypot(opaque(2.0f), 3.0f, 6.0f)), 15)\
   X(rcbrtf(opaque(8)), 42)                                                                                             \
   X(hipCimagf(hipCdivf(make_hipComplex(opaque(-4), 8), make_hipComplex(2, 2))), 3)
 
 CASE(vectors) { CHECK_TABLE(float, VECTORS) }
+
+__device__ int length(const char *text) {
+  int count = 0;
+  while (text[count]) count++;
+  return count;
+}
 
 #define INTEGERS(X)                                                                                                    \
   X(__popcll(opaque(0xf00000001ull)) + __clz(opaque(0)) + __ffs(opaque(8)), 41)                                        \
@@ -51,6 +63,11 @@ CASE(vectors) { CHECK_TABLE(float, VECTORS) }
   X(__float_as_uint(__double2float_ru(opaque(1 + 1e-12))), 0x3f800001)                                                 \
   X(__double2hiint(opaque(1.0)), 0x3ff00000)                                                                           \
   X(__float_as_uint(__fadd_rn(__fmul_rn(opaque(1 + 0x1p-13f), opaque(1 - 0x1p-13f)), -1)), 0)                          \
+  X(max<long long>(opaque(100000), 1) * 100000 + min<int>(opaque(1.5), 2.5) + max(opaque(1), 2l), 10000000003)         \
+  X((opaque(7) / opaque(0) + opaque(7ul) % opaque(0ul)) * opaque(0), 0)                                                \
+  X(int(opaque(1e20f)) + 2ll * unsigned(opaque(-5.0f)) + int(opaque(NAN)), INT_MAX)                                    \
+  X(int(opaque(-1e20f)) + 1ll * int(opaque(-2.5f)) + unsigned(opaque(5e9f)), INT_MIN - 2ll + UINT_MAX)                 \
+  X(length("three" + opaque(1)), 4)                                                                                    \
   X(ilogbf(opaque(1000.0f)) + llrint(opaque(2.5)), 11)
 
 CASE(intrinsics) { CHECK_TABLE(long long, INTEGERS) }
@@ -71,6 +88,12 @@ CASE(small_floats) {
   CHECK_TABLE(float, SMALL_FLOATS)
   auto sums = launch<half>(1, 30, 2, [] __device__(half *out) { atomicAdd(out + threadIdx.x % 2, half(threadIdx.x)); });
   SAME(float(sums[0]), 210), SAME(float(sums[1]), 225);
+  auto shared = launch<half>(1, 1, 3, [] __device__(half *out) {
+    volatile half *each = out;
+    each[0] = half(2), each[1] = each[0], each[1] += each[0];
+    __stcg(out + 2, __hadd_rn(__ldcg(out + 1), each[0] * each[1]));
+  });
+  SAME(float(shared[2]), 12);
 }
 
 // Each X has a function, an operand, and what is right for an operand `x`.

@@ -25,6 +25,7 @@ typedef void (*hipStreamCallback_t)(hipStream_t stream, hipError_t status, void 
 #define hipEventReleaseToDevice 0x40000000
 #define hipEventReleaseToSystem 0x80000000
 #define hipEventRecordDefault 0x0
+#define hipEventRecordExternal 0x1
 #define hipEventWaitDefault 0x0
 
 #define hipOccupancyDefault 0x0

@@ -100,6 +100,12 @@ template <class... _P> hipError_t hipFuncSetCacheConfig(void (*kernel)(_P...), h
   return hipFuncSetCacheConfig((const void *)kernel, config);
 }
 
+template <class... _P>
+hipError_t hipLaunchKernel(void (*kernel)(_P...), dim3 grid, dim3 block, void **arguments, size_t shared = 0,
+                           hipStream_t stream = 0) {
+  return hipLaunchKernel((const void *)kernel, grid, block, arguments, shared, stream);
+}
+
 template <class _K>
 hipError_t hipLaunchCooperativeKernel(_K kernel, dim3 grid, dim3 block, void **arguments, unsigned shared = 0,
                                       hipStream_t stream = 0) {

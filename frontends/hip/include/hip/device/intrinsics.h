@@ -164,9 +164,28 @@ __HIP_DEVICE void __sincosf(float __x, float *__sine, float *__cosine) { *__sine
 #define __HIP_STORE(name)                                                                                              \
   template <class _T, class _V> __HIP_DEVICE void name(_T *__to, _V __value) { *__to = __value; }
 __HIP_LOAD(__ldg) __HIP_LOAD(__ldca) __HIP_LOAD(__ldcs) __HIP_LOAD(__ldlu)
-__HIP_STORE(__stwb) __HIP_STORE(__stcs)
+__HIP_STORE(__stwb) __HIP_STORE(__stcs) __HIP_STORE(__stcg) __HIP_STORE(__stwt)
 #undef __HIP_STORE
 #undef __HIP_LOAD
+
+namespace __hip {
+// The widest integer that a type's alignment allows.
+template <class _T, size_t _Bytes = alignof(_T)>
+using __piece_of = typename std::conditional<
+    _Bytes >= 4, typename std::conditional<_Bytes >= 8, uint64_t, uint32_t>::type,
+    typename std::conditional<_Bytes == 2, uint16_t, uint8_t>::type>::type;
+} // namespace __hip
+
+// Programs use these to see what other blocks have written, so they pass a compute unit's own cache.
+template <class _T> __HIP_DEVICE _T __ldcg(const _T *__from) {
+  using _Piece = __hip::__piece_of<_T>;
+  typedef _Piece __attribute__((__may_alias__)) _Alias;
+  _Piece __pieces[sizeof(_T) / sizeof(_Piece)];
+#pragma unroll
+  for (_Piece &__piece : __pieces) __piece = ((const volatile _Alias *)__from)[&__piece - __pieces];
+  return __builtin_bit_cast(_T, __pieces);
+}
+template <class _T> __HIP_DEVICE _T __ldcv(const _T *__from) { return __ldcg(__from); }
 
 __HIP_DEVICE unsigned __isShared(const void *__pointer) { return __gpu_is_ptr_local((void *)__pointer); }
 __HIP_DEVICE unsigned __isLocal(const void *__pointer) { return __gpu_is_ptr_private((void *)__pointer); }

@@ -65,3 +65,6 @@ __HIP_LIBM(float, f, 32)
 __HIP_DEVICE float frexp(float __x, int *__exponent) { return frexpf(__x, __exponent); }
 __HIP_DEVICE float modf(float __x, float *__whole) { return modff(__x, __whole); }
 __HIP_DEVICE float remquo(float __x, float __y, int *__quotient) { return remquof(__x, __y, __quotient); }
+
+// C++ would make doubles of both. The vendors' headers keep to floats.
+__HIP_DEVICE float pow(float __x, int __n) { return powf(__x, __n); }

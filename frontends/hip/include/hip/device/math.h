@@ -146,9 +146,15 @@ __HIP_REPLACEABLE void sincos(float __x, float *__sine, float *__cosine) { sinco
 __HIP_REPLACEABLE void sincospi(float __x, float *__sine, float *__cosine) { sincospif(__x, __sine, __cosine); }
 __HIP_REPLACEABLE float fdividef(float __x, float __y) { return __x / __y; }
 
+// The C++ library's are for the host alone.
+namespace std {
+__HIP_DEVICE float hypot(float __x, float __y, float __z) { return norm3df(__x, __y, __z); }
+__HIP_DEVICE double hypot(double __x, double __y, double __z) { return norm3d(__x, __y, __z); }
+} // namespace std
+
 #define __HIP_EXTREMES(T, least, most)                                                                                 \
-  __HIP_REPLACEABLE T(min)(T __a, T __b) { return least; }                                                             \
-  __HIP_REPLACEABLE T(max)(T __a, T __b) { return most; }
+  __HIP_REPLACEABLE constexpr T(min)(T __a, T __b) { return least; }                                                             \
+  __HIP_REPLACEABLE constexpr T(max)(T __a, T __b) { return most; }
 #define __HIP_INTEGER_EXTREMES(T) __HIP_EXTREMES(T, __b < __a ? __b : __a, __a < __b ? __b : __a)
 __HIP_INTEGER_EXTREMES(int)
 __HIP_INTEGER_EXTREMES(unsigned)
@@ -167,14 +173,17 @@ template <class _A, class _B>
 using __mixed = typename std::enable_if<
     std::is_arithmetic<_A>::value && std::is_arithmetic<_B>::value && !std::is_same<_A, _B>::value,
     decltype(std::declval<_A>() + std::declval<_B>())>::type;
+template <class _T> using __named = typename std::enable_if<true, _T>::type;
 } // namespace __hip
 
-template <class _A, class _B, class _T = __hip::__mixed<_A, _B>> __HIP_ANYWHERE _T(min)(_A __a, _B __b) {
-  return (min)(_T(__a), _T(__b));
-}
-template <class _A, class _B, class _T = __hip::__mixed<_A, _B>> __HIP_ANYWHERE _T(max)(_A __a, _B __b) {
-  return (max)(_T(__a), _T(__b));
-}
+// The second is for a type that is named, as in `min<long>(a, b)`.
+#define __HIP_CONVERTING(name, result)                                                                                 \
+  template <int..., class _A, class _B, class _T = __hip::__mixed<_A, _B>>                                             \
+  __HIP_ANYWHERE constexpr _T(name)(_A __a, _B __b) { return (name)(_T(__a), _T(__b)); }                               \
+  template <class _T> __HIP_DEVICE constexpr _T(name)(__hip::__named<_T> __a, __hip::__named<_T> __b) { return result; }
+__HIP_CONVERTING(min, __b < __a ? __b : __a)
+__HIP_CONVERTING(max, __a < __b ? __b : __a)
+#undef __HIP_CONVERTING
 
 #define __HIP_NAMED_EXTREMES(prefix, T)                                                                                \
   __HIP_REPLACEABLE T prefix##min(T __a, T __b) { return (min)(__a, __b); }                                            \

@@ -11,6 +11,13 @@
 #include <hip/device/heap.h>
 #include <hip/device/libm.h>
 
+#ifdef __OFFLOAD_HIP_REGISTERS_EARLY__
+// clang registers a source's kernels only after its constructors have run, and those may use the
+// device. So that is also done before any. The variable makes sure that clang emits the function.
+static __device__ __attribute__((__used__)) char __hip_registered;
+__asm__(".pushsection .init_array.00101, \"aw\", @init_array\n.balign 8\n.quad __hip_module_ctor\n.popsection");
+#endif
+
 extern "C" {
 __device__ int printf(const char *__format, ...) __attribute__((__format__(__printf__, 1, 2)));
 __device__ void *memcpy(void *__to, const void *__from, __SIZE_TYPE__ __size);

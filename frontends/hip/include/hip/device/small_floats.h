@@ -6,6 +6,18 @@
 
 #include <hip/device/rounding.h>
 
+#ifdef __clang__
+#define __HIP_UNFUSED _Pragma("clang fp contract(off)")
+#else
+#define __HIP_UNFUSED
+#endif
+
+// The members that let T, whose bits are in `field`, be volatile. As templates they keep it trivial.
+#define __HIP_SMALL_VOLATILE(T, field)                                                                                 \
+  __HIP_REPLACEABLE T(const volatile T &__other) : field(__other.field) {}                                             \
+  __HIP_REPLACEABLE void operator=(T __other) volatile { field = __other.field; }                                      \
+  __HIP_ANYWHERE operator float() const volatile { return float(T(*this)); }
+
 // With one of C's numbers it counts as a float. Otherwise either operand could be converted.
 #define __HIP_SMALL_MIXED(T, op)                                                                                       \
   template <class _U, __hip::__only_if<std::is_arithmetic<_U>::value> = 0>                                             \
@@ -15,16 +27,20 @@
 
 // The operators and functions of one number. T converts to and from float, and has `__hfma` already.
 #define __HIP_SMALL_OPERATOR(T, op, name)                                                                              \
-  __HIP_ANYWHERE T operator op(T __a, T __b) { return T(float(__a) op float(__b)); }                                   \
+  __HIP_REPLACEABLE T operator op(T __a, T __b) { return T(float(__a) op float(__b)); }                                \
   __HIP_ANYWHERE T &operator op##=(T &__a, T __b) { return __a = __a op __b; }                                         \
+  template <class _V, __hip::__only_if<std::is_same<const _V, const volatile T>::value> = 0>                           \
+  __HIP_ANYWHERE T operator op(_V &__a, _V &__b) { return T(__a) op T(__b); }                                          \
+  __HIP_REPLACEABLE void operator op##=(volatile T &__a, T __b) { __a = T(__a) op __b; }                               \
   __HIP_SMALL_MIXED(T, op)                                                                                             \
   template <class _U, __hip::__only_if<std::is_arithmetic<_U>::value> = 0>                                             \
   __HIP_ANYWHERE _U &operator op##=(_U &__a, T __b) { return __a op## = float(__b); }                                  \
   __HIP_ANYWHERE T __h##name(T __a, T __b) { return __a op __b; }                                                      \
+  __HIP_ANYWHERE T __h##name##_rn(T __a, T __b) { __HIP_UNFUSED return T(float(__a) op float(__b)); }                  \
   __HIP_ANYWHERE T __h##name##_sat(T __a, T __b) { return __hip::__saturated(__a op __b); }
 // Those that end in u are also true if an operand is a NaN.
 #define __HIP_SMALL_COMPARISON(T, op, name)                                                                            \
-  __HIP_ANYWHERE bool operator op(T __a, T __b) { return float(__a) op float(__b); }                                   \
+  __HIP_REPLACEABLE bool operator op(T __a, T __b) { return float(__a) op float(__b); }                                \
   __HIP_SMALL_MIXED(T, op)                                                                                             \
   __HIP_ANYWHERE bool __h##name(T __a, T __b) { return !__hisnan(__a) && !__hisnan(__b) && __a op __b; }               \
   __HIP_ANYWHERE bool __h##name##u(T __a, T __b) { return __hisnan(__a) || __hisnan(__b) || __a op __b; }
@@ -52,6 +68,10 @@
   __HIP_SMALL_COMPARISON(T, ==, eq) __HIP_SMALL_COMPARISON(T, !=, ne) __HIP_SMALL_COMPARISON(T, <, lt)                 \
   __HIP_SMALL_COMPARISON(T, <=, le) __HIP_SMALL_COMPARISON(T, >, gt) __HIP_SMALL_COMPARISON(T, >=, ge)                 \
   __HIP_ANYWHERE T __hfma_sat(T __a, T __b, T __c) { return __hip::__saturated(__hfma(__a, __b, __c)); }               \
+  __HIP_ANYWHERE T __hfma_relu(T __a, T __b, T __c) {                                                                  \
+    T __sum = __hfma(__a, __b, __c);                                                                                   \
+    return float(__sum) < 0 ? T(0.0f) : __sum;                                                                         \
+  }                                                                                                                    \
   __HIP_ANYWHERE T __hmax(T __a, T __b) { return __hisnan(__a) || __b > __a ? __b : __a; }                             \
   __HIP_ANYWHERE T __hmin(T __a, T __b) { return __hisnan(__a) || __b < __a ? __b : __a; }                             \
   __HIP_ANYWHERE T __hmax_nan(T __a, T __b) { return __hisnan(__b) || __b > __a ? __b : __a; }                         \
@@ -72,7 +92,7 @@
   __HIP_ANYWHERE bool __hb##name##2(P __a, P __b) { return __h##name(__a.x, __b.x) && __h##name(__a.y, __b.y); }
 #define __HIP_PAIR_COMPARISON(P, T, op, name, operator_test)                                                           \
   __HIP_PAIR_TEST(P, T, name) __HIP_PAIR_TEST(P, T, name##u)                                                           \
-  __HIP_ANYWHERE bool operator op(P __a, P __b) { return operator_test; }
+  __HIP_REPLACEABLE bool operator op(P __a, P __b) { return operator_test; }
 #define __HIP_SMALL_FUNCTION(P, T, name, value)                                                                        \
   __HIP_ANYWHERE T h##name(T __a) {                                                                                    \
     float __x = float(__a);                                                                                            \
