@@ -9,11 +9,14 @@ use std::thread::{self, ThreadId};
 
 use offload_client as ol;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use crate::abi::*;
 use crate::error::{Error, Recode, Result};
 use crate::graph::{Contents, Graph};
 use crate::handles;
+use crate::lent::Lent;
+use crate::memory::{self, Block};
 use crate::stream::{Role, Stream};
 
 pub struct Capture {
@@ -22,9 +25,16 @@ pub struct Capture {
     owner: Option<ThreadId>,
     is_invalid: AtomicBool,
     pub contents: Mutex<Contents>,
+    pub allocated: Mutex<Vec<Block>>,
+    /// What each stream's next command would follow.
+    pasts: Mutex<FxHashMap<StreamAddress, Past>>,
     /// The stream that began it is the first. It is empty once the capture has ended.
     members: Mutex<Vec<Weak<Stream>>>,
 }
+
+/// How many of each stream's commands come before a point of a capture.
+pub type Past = FxHashMap<StreamAddress, u64>;
+type StreamAddress = Address;
 
 /// The capture that a stream is in, and the end of the work that it had before.
 #[derive(Default)]
@@ -87,6 +97,31 @@ impl Capture {
         Error(code)
     }
 
+    fn with_past<T>(&self, stream: &Stream, access: impl FnOnce(&mut Past) -> T) -> T {
+        access(self.pasts.lock().entry(address_of(stream)).or_default())
+    }
+
+    pub fn count_command(&self, stream: &Stream) {
+        self.with_past(stream, |past| *past.entry(address_of(stream)).or_default() += 1);
+    }
+
+    pub fn past_of(&self, stream: &Stream) -> Past {
+        self.with_past(stream, |past| past.clone())
+    }
+
+    pub fn follow(&self, stream: &Stream, other: &Past) {
+        self.with_past(stream, |past| {
+            for (&of, &count) in other {
+                past.entry(of).and_modify(|own| *own = count.max(*own)).or_insert(count);
+            }
+        });
+    }
+
+    fn is_joined(&self, origin: &Stream) -> bool {
+        let joined = self.past_of(origin);
+        self.pasts.lock().iter().all(|(stream, past)| past.get(stream) == joined.get(stream))
+    }
+
     pub fn record<T>(&self, command: impl FnOnce() -> Result<T>) -> Result<T> {
         ensure!(!self.is_invalid.load(Ordering::Relaxed), hipErrorStreamCaptureInvalidated);
         let outcome = command().recode(hipErrorNotSupported, hipErrorStreamCaptureUnsupported);
@@ -119,8 +154,18 @@ impl Capture {
         let members = std::mem::take(&mut *self.members.lock());
         members.iter().filter_map(Weak::upgrade).for_each(|member| member.capture.set(None));
         ensure!(!self.is_invalid.load(Ordering::Relaxed), hipErrorStreamCaptureInvalidated);
-        Ok(Graph { ol: graph?, contents: *self.contents.lock() })
+        ensure!(self.is_joined(origin), hipErrorStreamCaptureUnjoined);
+        let ol = graph?;
+        let mut contents = std::mem::take(&mut *self.contents.lock());
+        let is_live = |block: &Block| memory::find(block.start).is_some_and(|it| it.id == block.id);
+        contents.lent.extend(self.allocated.lock().drain(..).filter(is_live).map(Lent::new));
+        Ok(Graph { device: origin.device, ol, contents })
     }
+}
+
+/// `members` keeps it from being used again during the capture.
+fn address_of(stream: &Stream) -> StreamAddress {
+    std::ptr::from_ref(stream).addr()
 }
 
 impl Stream {
@@ -131,6 +176,8 @@ impl Stream {
             owner: (mode != hipStreamCaptureModeRelaxed).then(|| thread::current().id()),
             is_invalid: AtomicBool::new(false),
             contents: Mutex::default(),
+            allocated: Mutex::default(),
+            pasts: Mutex::default(),
             members: Mutex::default(),
         });
         capture.admit(self, ol::Queue::begin_graph)

@@ -17,7 +17,7 @@ use crate::handles::Table;
 use crate::kernel::Kernel;
 use crate::module::Program;
 use crate::stream::Streams;
-use crate::{event, memory, properties, registry};
+use crate::{event, graph, memory, properties, registry};
 
 pub struct Device {
     pub ol: ol::Device,
@@ -112,6 +112,7 @@ impl Device {
         let _ = self.streams.sync();
         self.streams.destroy_all(self);
         event::destroy_all(self);
+        graph::destroy_all(self);
         self.kernels.remove_all(|_| true);
         self.programs.remove_all(|_| true);
         memory::release_all(self);

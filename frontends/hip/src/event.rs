@@ -6,7 +6,7 @@ use offload_client as ol;
 use parking_lot::Mutex;
 
 use crate::abi::*;
-use crate::capture::Capture;
+use crate::capture::{Capture, Past};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::handles::Table;
@@ -21,6 +21,8 @@ pub struct Event {
 struct Record {
     point: ol::Event,
     capture: Option<Arc<Capture>>,
+    /// Empty outside a capture.
+    past: Past,
 }
 
 pub static EVENTS: Table<Event> = Table::new(hipErrorInvalidHandle, hipErrorContextIsDestroyed);
@@ -37,10 +39,12 @@ impl Event {
     pub fn record(&self, stream: &Stream) -> Result {
         ensure!(stream.device == self.device, hipErrorInvalidHandle);
         let capture = stream.capture.get();
-        let is_timed = self.is_timed && capture.is_none();
-        let point =
-            stream.submit(if is_timed { ol::Queue::record_timed } else { ol::Queue::record })?;
-        let _earlier = self.latest.lock().replace(Arc::new(Record { point, capture }));
+        let (point, past) = match &capture {
+            Some(it) => (it.record(|| Ok(stream.queue().record()?))?, it.past_of(stream)),
+            None if self.is_timed => (stream.submit(ol::Queue::record_timed)?, Past::default()),
+            None => (stream.submit(ol::Queue::record)?, Past::default()),
+        };
+        let _earlier = self.latest.lock().replace(Arc::new(Record { point, capture, past }));
         Ok(())
     }
 
@@ -54,7 +58,12 @@ impl Event {
     }
 
     pub fn is_complete(&self) -> Result<bool> {
-        self.in_time()?.map_or(Ok(true), |record| Ok(record.point.is_complete()?))
+        match self.in_time()? {
+            Some(record) if !record.point.is_complete()? => Ok(false),
+            // Only a sync tells of a failed assert.
+            Some(record) => Ok(record.point.sync().map(|()| true)?),
+            None => Ok(true),
+        }
     }
 
     pub fn sync(&self) -> Result {
@@ -81,8 +90,10 @@ impl Event {
             (Some(its), _) if its.status() == hipStreamCaptureStatusNone => {
                 Err(Error(hipErrorCapturedEvent))
             }
-            (Some(its), None) => its.admit(stream, wait),
-            (Some(its), Some(own)) if Arc::ptr_eq(its, &own) => stream.submit(wait),
+            (Some(its), None) => its.admit(stream, wait).map(|()| its.follow(stream, &record.past)),
+            (Some(its), Some(own)) if Arc::ptr_eq(its, &own) => {
+                its.record(|| Ok(wait(stream.queue())?)).map(|()| its.follow(stream, &record.past))
+            }
             (Some(_), Some(own)) => Err(own.invalidate(hipErrorStreamCaptureMerge)),
             (None, Some(_)) if record.point.is_complete()? => Ok(()),
             (None, Some(own)) => Err(own.invalidate(hipErrorStreamCaptureIsolation)),

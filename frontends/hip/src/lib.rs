@@ -23,6 +23,7 @@ mod graph;
 mod handles;
 mod image;
 mod kernel;
+mod lent;
 mod limits;
 mod memory;
 mod module;

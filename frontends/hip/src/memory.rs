@@ -13,7 +13,7 @@ use parking_lot::{Mutex, RwLock};
 use crate::abi::*;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::{advice, handles, pool};
+use crate::{advice, handles, lent, pool};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -108,6 +108,10 @@ pub fn find(address: Address) -> Option<Block> {
     overlapping(&BLOCKS.read(), address..address.checked_add(1)?)
 }
 
+pub fn is_any_known(range: Range<Address>) -> bool {
+    overlapping(&BLOCKS.read(), range).is_some()
+}
+
 fn overlapping(blocks: &BTreeMap<Address, Block>, range: Range<Address>) -> Option<Block> {
     let (_, last) = blocks.range(..range.end).next_back()?;
     (last.range().end > range.start).then_some(*last)
@@ -124,12 +128,16 @@ pub fn allocate(kind: Kind, size: usize, flags: u32) -> Result<Address> {
         Kind::Managed => AllocType::MANAGED,
         Kind::Pinned | Kind::Registered { .. } => AllocType::HOST,
     };
-    let start = device.ol.allocate(place, size)?.leak();
+    // Advice and prefetches are for whole pages, which programs count from the start.
+    let start = match kind == Kind::Managed && size >= advice::PAGE {
+        true => device.ol.allocate_aligned(place, size, advice::PAGE)?.leak(),
+        false => device.ol.allocate(place, size)?.leak(),
+    };
     Ok(Block { flags, ..Block::new(device, kind, start, size) }.enter())
 }
 
-/// Takes an allocation out of the map, for the caller to free.
-pub fn take(start: Address) -> Result<Block> {
+/// Takes an allocation out of the map. `release` frees it, unless it is a graph's.
+pub fn free(start: Address, release: impl FnOnce(Address) -> ol::Result) -> Result {
     let mut blocks = BLOCKS.write();
     let is_allocation = |it: &Block| !it.is_variable && !it.is_registered();
     ensure!(blocks.get(&start).is_some_and(is_allocation), hipErrorInvalidValue);
@@ -139,7 +147,7 @@ pub fn take(start: Address) -> Result<Block> {
         advice::forget(block.range());
     }
     pool::note_free(&block);
-    Ok(block)
+    if lent::take_back(start) { Ok(()) } else { Ok(release(start)?) }
 }
 
 pub fn forget(start: Address) {
@@ -191,7 +199,7 @@ pub fn release_all(device: &Device) {
         // Variables refuse, and another thread may have been first.
         let _ = match block.kind {
             Kind::Registered { host } => unregister(host),
-            _ => take(block.start).and_then(|_| Ok(ol::free(block.start)?)),
+            _ => free(block.start, ol::free),
         };
     }
 }

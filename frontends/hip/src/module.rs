@@ -55,13 +55,18 @@ impl Module {
         MODULES.get_or_insert(handle, module)
     }
 
-    pub fn on(&self, device: &Device) -> Result<Arc<Program>> {
+    pub fn on(&self, device: &'static Device) -> Result<Arc<Program>> {
         if let Ok(program) = device.programs.get(self.handle) {
             return Ok(program);
         }
         let ol = device.ol.load(&self.image)?;
         self.point_at_managed(device, &ol)?;
-        Ok(device.programs.get_or_insert(self.handle, Program { ol, variables: Mutex::default() }))
+        let program = Program { ol, variables: Mutex::default() };
+        // A kernel may hand out a variable's address, which a copy must not take for the host's.
+        for name in program.ol.global_names()? {
+            program.variable(device, &name)?;
+        }
+        Ok(device.programs.get_or_insert(self.handle, program))
     }
 
     fn point_at_managed(&self, device: &Device, program: &ol::Program) -> Result {
@@ -76,7 +81,7 @@ impl Module {
     }
 
     /// No host code registers the managed variables of a module, so its image has their values.
-    pub fn create_managed(&self, device: &Device) -> Result {
+    pub fn create_managed(&self, device: &'static Device) -> Result {
         let program = &self.on(device)?.ol;
         for holder in program.global_names()? {
             let Some(name) = holder.to_bytes().strip_suffix(b"__hip_managed") else { continue };
@@ -94,7 +99,7 @@ impl Module {
     }
 
     /// The same as `on`, for an image that is known to be sound, though perhaps for other devices.
-    pub fn built_for(&self, device: &Device) -> Result<Arc<Program>> {
+    pub fn built_for(&self, device: &'static Device) -> Result<Arc<Program>> {
         self.on(device).recode(hipErrorInvalidImage, hipErrorNoBinaryForGpu)
     }
 
@@ -102,15 +107,7 @@ impl Module {
         if let Some((_, managed)) = self.managed.lock().iter().find(|it| *it.0 == *name) {
             return Ok(managed.range.clone());
         }
-        let program = self.built_for(device)?;
-        if let Some(known) = program.variables.lock().get(name) {
-            return Ok(known.clone());
-        }
-        let range = program.ol.global(name)?.ok_or(Error(hipErrorNotFound))?;
-        let block = Block::new(device, Kind::Device, range.start, range.len());
-        Block { is_variable: true, ..block }.enter();
-        program.variables.lock().insert(name.into(), range.clone());
-        Ok(range)
+        self.built_for(device)?.variable(device, name)
     }
 
     /// Work that is already enqueued still runs.
@@ -120,6 +117,22 @@ impl Module {
             device.kernels.remove_all(|kernel| kernel.module == self.handle);
             let _ = device.programs.remove(self.handle);
         }
+    }
+}
+
+impl Program {
+    fn variable(&self, device: &'static Device, name: &CStr) -> Result<Range<Address>> {
+        if let Some(known) = self.variables.lock().get(name) {
+            return Ok(known.clone());
+        }
+        let range = self.ol.global(name)?.ok_or(Error(hipErrorNotFound))?;
+        // An empty one may have its neighbour's address.
+        if !range.is_empty() {
+            let block = Block::new(device, Kind::Device, range.start, range.len());
+            Block { is_variable: true, ..block }.enter();
+            self.variables.lock().insert(name.into(), range.clone());
+        }
+        Ok(range)
     }
 }
 

@@ -61,12 +61,22 @@ pub fn allocate(handle: hipMemPool_t, size: usize, stream: &Stream) -> Result<Ad
         true => queue.allocate(AllocType::DEVICE, size),
         false => pool.device.ol.allocate(AllocType::DEVICE, size),
     })?;
-    let mut state = pool.state.lock();
-    state.used += size as u64;
-    state.most_used = state.most_used.max(state.used);
-    state.most_reserved = state.most_reserved.max(state.used);
     let block = Block::new(pool.device, Kind::Device, allocation.leak(), size);
-    Ok(Block { pool: handle, ..block }.enter())
+    let block = Block { pool: handle, ..block };
+    note_use(&block);
+    if let Some(capture) = stream.capture.get() {
+        capture.allocated.lock().push(block);
+    }
+    Ok(block.enter())
+}
+
+pub fn note_use(block: &Block) {
+    if let Ok(pool) = POOLS.get(block.pool) {
+        let mut state = pool.state.lock();
+        state.used += block.size as u64;
+        state.most_used = state.most_used.max(state.used);
+        state.most_reserved = state.most_reserved.max(state.used);
+    }
 }
 
 /// Allocations outlive a pool that is destroyed.

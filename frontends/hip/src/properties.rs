@@ -113,8 +113,6 @@ pub fn describe(device: ol::Device) -> ol::Result<hipDeviceProp_t> {
         managedMemory: 1,
         concurrentManagedAccess: 1,
         directManagedMemAccessFromHost: is_integrated,
-        pageableMemoryAccess: is_cpu,
-        pageableMemoryAccessUsesHostPageTables: is_cpu,
         memoryPoolsSupported: 1,
         ..Default::default()
     })

@@ -32,6 +32,8 @@ pub struct Stream {
     pub role: Role,
     pub capture: Membership,
     queue: OwnedQueue,
+    /// It runs ahead of `issued` while a command is being enqueued.
+    begun: AtomicU64,
     issued: AtomicU64,
     /// So many commands have finished, and their failures have been reported.
     synced: AtomicU64,
@@ -70,10 +72,19 @@ thread_local! {
 impl Stream {
     fn new(device: &'static Device, role: Role) -> Result<Arc<Self>> {
         let queue = device.ol.create_batching_queue()?;
-        let [issued, synced, followed, follows] = Default::default();
+        let [begun, issued, synced, followed, follows] = Default::default();
         let capture = Membership::default();
-        let stream =
-            Arc::new(Self { device, role, capture, queue, issued, synced, followed, follows });
+        let stream = Arc::new(Self {
+            device,
+            role,
+            capture,
+            queue,
+            begun,
+            issued,
+            synced,
+            followed,
+            follows,
+        });
         if role != Role::Legacy {
             device.streams.others.write().push(stream.clone());
         }
@@ -140,8 +151,10 @@ impl Stream {
         Error: From<E>,
     {
         if let Some(capture) = self.capture.get() {
-            return capture.record(|| Ok(enqueue(*self.queue)?));
+            let recorded = capture.record(|| Ok(enqueue(*self.queue)?));
+            return recorded.inspect(|_| capture.count_command(self));
         }
+        self.begun.fetch_add(1, AcqRel);
         let outcome = self.follow_partners().and_then(|()| Ok(enqueue(*self.queue)?));
         // A command that failed may have enqueued a part of itself.
         self.issued.fetch_add(1, AcqRel);
@@ -222,13 +235,26 @@ impl Stream {
         Ok(outcome?)
     }
 
-    /// Whether a sync would not have to wait.
+    /// Whether a sync would not have to wait. It gives a failed assert, and leaves that for the sync too.
     pub fn is_idle(&self) -> Result<bool> {
         self.capture.refuse(hipErrorStreamCaptureUnsupported)?;
         for stream in self.partners(Self::is_unsynced)?.iter().map(|it| &**it).chain([self]) {
-            if stream.is_unsynced() && !stream.queue.is_idle()? {
+            if stream.is_unsynced() && !stream.has_finished()? {
                 return Ok(false);
             }
+        }
+        Ok(true)
+    }
+
+    fn has_finished(&self) -> Result<bool> {
+        let issued = self.issued.load(Acquire);
+        if !self.queue.is_idle()? {
+            return Ok(false);
+        }
+        let end = self.queue.record()?;
+        // A query must not wait for what another thread has added meanwhile.
+        if self.begun.load(Acquire) == issued {
+            end.sync()?;
         }
         Ok(true)
     }

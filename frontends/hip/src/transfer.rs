@@ -2,6 +2,8 @@
 //!
 //! The addresses come from HIP's caller, who promises that pageable memory is there.
 
+use std::ops::Range;
+
 use offload_client::{self as ol, Queue, Rows};
 
 use crate::abi::*;
@@ -65,6 +67,7 @@ enum Place {
 struct Located {
     side: Side,
     place: Place,
+    range: Range<Address>,
     is_known: bool,
 }
 
@@ -75,8 +78,9 @@ impl Located {
             side.start != 0 && (extent.depth == 1 || side.rows >= extent.height),
             hipErrorInvalidValue
         );
+        let range = side.start..side.start + span;
         let Some(block) = memory::find(side.start) else {
-            return Ok(Self { side, place: Place::Pageable, is_known: false });
+            return Ok(Self { side, place: Place::Pageable, range, is_known: false });
         };
         let place = match (block.kind, block.holds(side.start, span)) {
             // A program may register only a part of an array.
@@ -91,7 +95,7 @@ impl Located {
             (Kind::Managed, _) => Place::Managed(block.device),
             (Kind::Device, _) => Place::Device(block.device),
         };
-        Ok(Self { side, place, is_known: true })
+        Ok(Self { side, place, range, is_known: true })
     }
 
     fn is_on_device(&self) -> bool {
@@ -187,13 +191,17 @@ pub fn copy(
     };
 
     let is_pageable = |end: &Located| end.place == Place::Pageable && !is_capturing;
+    let is_pinned = |end: &Located| matches!(end.place, Place::Pinned(_));
     let waits = match wait {
+        Wait::IfPageable if ends.iter().all(is_pinned) => !is_capturing,
         Wait::IfPageable => is_pageable(to) || (is_pageable(from) && !to.is_on_device()),
         Wait::IfHostSees => !to.is_on_device() || !from.is_on_device(),
         Wait::Always => true,
     };
-    // A pageable source is read at once, and so must not be one that a callback is yet to write.
-    if is_pageable(from) && (waits || callback::any_is_pending()) {
+    // A pageable source is read at once, and so must not be one that a callback is yet to write, or
+    // a kernel by way of a part that is registered.
+    let may_change = || callback::any_is_pending() || memory::is_any_known(from.range.clone());
+    if is_pageable(from) && (waits || may_change()) {
         stream.catch_up()?;
         return Ok(work(user.ol.immediate())?);
     }

@@ -82,7 +82,7 @@ pub fn hipFree(pointer: Address) -> Result {
         _ => Device::found(),
     };
     let synced = users.iter().map(|device| device.streams.sync()).fold(Ok(()), Result::and);
-    ol::free(memory::take(pointer)?.start)?;
+    memory::free(pointer, ol::free)?;
     synced
 }
 

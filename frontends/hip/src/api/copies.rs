@@ -163,6 +163,10 @@ fn deepen(copy: hip_Memcpy2D) -> HIP_MEMCPY3D {
 
 fn described(it: HIP_MEMCPY3D, stream: hipStream_t, wait: Wait) -> Result {
     let slices = |memory_type, host, device, pitch, ysize| {
+        // These calls take 0 for rows and slices without gaps.
+        let pitch =
+            if pitch == 0 && (it.Height > 1 || it.Depth > 1) { it.WidthInBytes } else { pitch };
+        let ysize = if ysize == 0 { it.Height } else { ysize };
         let ptr = match memory_type {
             hipMemoryTypeHost => host,
             hipMemoryTypeDevice | hipMemoryTypeManaged | hipMemoryTypeUnified => device,

@@ -28,7 +28,10 @@ pub fn hipEventRecord(event: hipEvent_t, stream: hipStream_t) -> Result {
 }
 
 pub fn hipEventRecordWithFlags(event: hipEvent_t, stream: hipStream_t, flags: u32) -> Result {
-    ensure!(flags == hipEventRecordDefault, hipErrorInvalidValue);
+    ensure!(flags <= hipEventRecordExternal, hipErrorInvalidValue);
+    if flags == hipEventRecordExternal {
+        Stream::get(stream)?.capture.refuse(hipErrorStreamCaptureUnsupported)?;
+    }
     hipEventRecord(event, stream)
 }
 

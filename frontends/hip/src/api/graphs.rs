@@ -5,13 +5,8 @@ use parking_lot::Mutex;
 use crate::abi::*;
 use crate::capture::THREAD_MODE;
 use crate::error::Result;
-use crate::graph::{Executable, Graph};
-use crate::handles::Table;
+use crate::graph::{EXECUTABLE, Executable, GRAPHS};
 use crate::stream::{Role, Stream};
-
-static GRAPHS: Table<Graph> = Table::new(hipErrorInvalidValue, hipErrorInvalidValue);
-static EXECUTABLE: Table<Mutex<Executable>> =
-    Table::new(hipErrorInvalidValue, hipErrorInvalidValue);
 
 pub fn hipStreamBeginCapture(stream: hipStream_t, mode: hipStreamCaptureMode) -> Result {
     ensure!(mode <= hipStreamCaptureModeRelaxed, hipErrorInvalidValue);

@@ -116,12 +116,10 @@ pub fn hipStreamAttachMemAsync(
     size: usize,
     flags: u32,
 ) -> Result {
-    let device = Stream::get(stream)?.device;
+    Stream::get(stream)?;
     let is_single = flags == hipMemAttachSingle && stream != hipStreamLegacy;
-    let is_whole = match memory::find(pointer) {
-        Some(block) => block.kind == Kind::Managed && (size == 0 || size == block.size),
-        None => pointer != 0 && size != 0 && device.properties()?.pageableMemoryAccess != 0,
-    };
+    let is_whole = memory::find(pointer)
+        .is_some_and(|block| block.kind == Kind::Managed && (size == 0 || size == block.size));
     let has_flags = is_single || matches!(flags, hipMemAttachGlobal | hipMemAttachHost);
     ensure!(is_whole && has_flags, hipErrorInvalidValue);
     Ok(())

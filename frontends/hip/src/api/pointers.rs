@@ -72,9 +72,12 @@ pub fn hipDrvPointerGetAttributes(
 ) -> Result {
     ensure!(count != 0, hipErrorInvalidValue);
     let pairs = attributes.slice(count as usize)?.iter().zip(values.slice(count as usize)?);
-    pairs
-        .into_iter()
-        .try_for_each(|(&attribute, &value)| hipPointerGetAttribute(value, attribute, pointer))
+    let is_device_memory = memory::find(pointer).is_some_and(|block| block.kind == Kind::Device);
+    pairs.into_iter().try_for_each(|(&attribute, &value)| match attribute {
+        // Unlike the single query, it takes the lack of an address for an answer.
+        HIP_POINTER_ATTRIBUTE_HOST_POINTER if is_device_memory => value.cast::<Address>().write(0),
+        _ => hipPointerGetAttribute(value, attribute, pointer),
+    })
 }
 
 pub fn hipMemGetAddressRange(

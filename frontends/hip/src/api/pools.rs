@@ -34,7 +34,7 @@ pub fn hipFreeAsync(pointer: Address, stream: hipStream_t) -> Result {
     if pointer == 0 {
         return Ok(());
     }
-    stream.submit(|queue| Ok::<_, Error>(queue.free(memory::take(pointer)?.start)?))
+    stream.submit(|queue| memory::free(pointer, |start| queue.free(start)))
 }
 
 pub fn hipDeviceGetDefaultMemPool(pool: Ptr<hipMemPool_t>, device: i32) -> Result {

@@ -83,3 +83,39 @@ CASE(a_mistake_spoils_the_capture) {
   append<<<1, 1, 0, stream>>>(number, 2);
   CHECK(fetch(number), 2);
 }
+
+CASE(each_branch_has_to_be_joined) {
+  int *number = device_zeros();
+  hipStream_t stream = new_stream(), side = new_stream();
+  hipEvent_t event = new_event();
+  hipGraph_t graph;
+  for (bool goes_on : {false, true}) {
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    for (auto [from, to] : {std::pair{stream, side}, {side, stream}, {stream, side}}) {
+      append<<<1, 1, 0, from>>>(number, 1);
+      OK(hipEventRecord(event, from));
+      OK(hipStreamWaitEvent(to, event));
+    }
+    if (goes_on) append<<<1, 1, 0, side>>>(number, 1);
+    CHECK(hipStreamEndCapture(stream, &graph), goes_on ? hipErrorStreamCaptureUnjoined : hipSuccess);
+  }
+}
+
+CASE(each_launch_hands_out_what_the_graph_allocates) {
+  hipStream_t stream = new_stream();
+  int *number;
+  hipGraphExec_t exec = instantiate(capture(stream, [&] {
+    OK(hipMallocAsync(&number, sizeof(int), stream));
+    OK(hipMemsetD32Async(number, 4, 1, stream));
+  }));
+  for (int round = 0; round < 3; round++) {
+    OK(hipGraphLaunch(exec, stream));
+    if (round == 2) OK(hipGraphExecDestroy(exec));
+    CHECK(fetch(number), 4);
+    OK(round ? hipFree(number) : hipFreeAsync(number, stream));
+    CHECK(hipFree(number), hipErrorInvalidValue);
+  }
+  exec = instantiate(capture(stream, [] {}));
+  OK(hipDeviceReset());
+  CHECK(hipGraphLaunch(exec, 0), hipErrorInvalidValue);
+}

@@ -79,6 +79,18 @@ CASE(an_assert_fails_one_sync) {
   CHECK(fetch(number), 4);
 }
 
+CASE(queries_tell_of_an_assert) {
+  hipEvent_t event = new_event();
+  insist<<<1, 1>>>(0);
+  OK(hipEventRecord(event));
+  hipError_t outcome;
+  while ((outcome = hipStreamQuery(0)) == hipErrorNotReady) usleep(100);
+  CHECK(outcome, hipErrorAssert);
+  CHECK(hipEventQuery(event), hipErrorAssert);
+  CHECK(hipStreamSynchronize(0), hipErrorAssert);
+  OK(hipStreamQuery(0));
+}
+
 CASE(occupancy_bounds_cooperative_launches) {
   int blocks, grid, threads;
   OK(hipOccupancyMaxPotentialBlockSize(&grid, &threads, add_index, 0, 32));
@@ -144,6 +156,17 @@ CASE(modules) {
   CHECK(hipModuleLoadData(&from_memory, "no image"), hipErrorInvalidImage);
 }
 
+__device__ int only_named_by_kernels = 5;
+__global__ void hand_out(int **address) { *address = &only_named_by_kernels; }
+
+CASE(a_kernel_may_hand_out_a_variable) {
+  int **address = (int **)pinned_zeros(2), value = 0;
+  hand_out<<<1, 1>>>(address);
+  OK(hipDeviceSynchronize());
+  OK(hipMemcpy(&value, *address, sizeof value, hipMemcpyDefault));
+  CHECK(value, 5);
+}
+
 CASE(libraries_come_and_go) {
   int *value = device_zeros();
   for (int round = 0; round < 2; round++) {
@@ -160,6 +183,10 @@ static struct Lifelong {
   hipStream_t stream = new_stream();
   bool is_used = false;
 
+  Lifelong() {
+    append<<<1, 1>>>(number, 0);
+    OK(hipGetLastError());
+  }
   ~Lifelong() {
     if (!is_used) return;
     OK(hipStreamDestroy(stream));

@@ -158,3 +158,23 @@ CASE(stream_ordered_memory) {
   CHECK(now, 0);
   CHECK(most, 1000);
 }
+
+CASE(an_upload_follows_kernels_that_write_a_registered_part) {
+  alignas(4096) static int pages[2][1024];
+  int *on_device = device_zeros(2048), *alias;
+  OK(hipHostRegister(pages[1], sizeof pages[1], hipHostRegisterMapped));
+  OK(hipHostGetDevicePointer(&alias, pages[1], 0));
+  for (int round = 0; round < 8; round++) append<<<1, 1>>>(alias, 1);
+  OK(hipMemcpyAsync(on_device, pages, sizeof pages, hipMemcpyHostToDevice, 0));
+  CHECK(fetch(on_device + 1024), 11111111);
+}
+
+CASE(a_pitch_or_height_of_zero_means_no_gaps) {
+  int numbers[2][2][2] = {1, 2, 3, 4, 5, 6, 7, 8}, *on_device = device_zeros(8);
+  HIP_MEMCPY3D copy = {};
+  copy.srcMemoryType = hipMemoryTypeHost, copy.srcHost = numbers;
+  copy.dstMemoryType = hipMemoryTypeDevice, copy.dstDevice = on_device;
+  copy.WidthInBytes = sizeof numbers[0][0], copy.Height = copy.Depth = 2;
+  OK(hipDrvMemcpy3D(&copy));
+  CHECK(fetch(on_device + 6), 7);
+}
