@@ -5,7 +5,7 @@ use std::shuttle::rand::{Rng, thread_rng};
 use std::sync::Arc;
 use std::thread;
 
-use offload_abi::{AllocType, DeviceHandle, QueueHandle, SymbolHandle, SymbolKind};
+use offload_abi::{AllocType, DeviceHandle, QueueFlag, QueueHandle, SymbolHandle, SymbolKind};
 use offload_plugin_sdk::{Address, Errc, Result};
 use offload_test_support::{Outcome, Trial, trials};
 use parking_lot::Mutex;
@@ -21,20 +21,38 @@ const LARGE: usize = MEMORY / 12;
 static BYTES: [u8; 8] = [0; 8];
 
 pub fn all() -> Vec<Trial> {
-    trials![random_calls_keep_order_and_never_hang, random_calls_survive_a_loss]
+    trials![
+        random_calls_keep_order_and_never_hang,
+        random_calls_survive_a_loss,
+        random_calls_meet_a_shutdown,
+    ]
+}
+
+/// What happens while the calls are made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Upset {
+    None,
+    Loss,
+    Shutdown,
 }
 
 fn random_calls_keep_order_and_never_hang() -> Outcome {
-    explore(450, || run(false))
+    explore(450, || run(Upset::None))
 }
 
 fn random_calls_survive_a_loss() -> Outcome {
-    explore(150, || run(true))
+    explore(150, || run(Upset::Loss))
+}
+
+fn random_calls_meet_a_shutdown() -> Outcome {
+    explore(150, || run(Upset::Shutdown))
 }
 
 #[derive(Clone, Copy, Debug)]
 enum Call {
     Launch,
+    Burst,
+    Graph,
     Callback,
     WaitFor(usize),
     CopyFrom(usize),
@@ -61,7 +79,7 @@ struct Station {
 struct World {
     stations: [Station; 3],
     placeholder: DeviceHandle,
-    loses_device: bool,
+    upset: Upset,
     /// The tags so far, from one.
     work: Mutex<Vec<Work>>,
 }
@@ -84,7 +102,7 @@ fn below(limit: usize) -> usize {
     thread_rng().gen_range(0..limit)
 }
 
-fn run(loses_device: bool) {
+fn run(upset: Upset) {
     let other = MODELS[below(MODELS.len())];
     note(format!("queue 2 is of the model {other:?}"));
     with_library([Model::Cuda, other], |plugins| {
@@ -92,7 +110,7 @@ fn run(loses_device: bool) {
         let mut placeholder = None;
         api::iterate_devices(|device| placeholder.insert(device).0 != 0);
         let placeholder = placeholder.expect("it is listed last");
-        let world = Arc::new(World { stations, placeholder, loses_device, work: Mutex::default() });
+        let world = Arc::new(World { stations, placeholder, upset, work: Mutex::default() });
         thread::scope(|scope| {
             for _ in 0..2 {
                 let mut caller = Caller::new(&world, false);
@@ -101,12 +119,17 @@ fn run(loses_device: bool) {
             for tag in (1..=2 * CALLS_PER_THREAD as Tag).rev() {
                 plugins.iter().for_each(|(driver, _)| driver.finish(tag));
             }
-            if loses_device {
+            if upset == Upset::Loss {
                 plugins[below(2)].0.lose_device();
             }
             plugins.iter().for_each(|(driver, _)| driver.finish_all());
+            if upset == Upset::Shutdown {
+                api::shut_down().unwrap();
+            }
         });
-        api::shut_down().unwrap();
+        if upset != Upset::Shutdown {
+            api::shut_down().unwrap();
+        }
         world.check_order();
     });
 }
@@ -117,7 +140,8 @@ impl Station {
         Self {
             driver,
             device,
-            queue: api::create_queue(device).unwrap(),
+            queue: api::create_queue_with_flags(device, QueueFlag::BATCH.0 * below(2) as u32)
+                .unwrap(),
             kernel: api::get_symbol(program, c"kernel", SymbolKind::KERNEL).unwrap(),
             buffer: api::mem_alloc(device, AllocType::DEVICE, BYTES.len()).unwrap(),
         }
@@ -148,7 +172,7 @@ impl Caller {
 
     fn call_any(&mut self) {
         let (at, other) = (below(3), below(3));
-        let call = match below(if self.is_callback { 13 } else { 20 }) {
+        let call = match below(if self.is_callback { 13 } else { 25 }) {
             0 => Call::Launch,
             1 | 2 | 13 => Call::WaitFor(other),
             3 => Call::CopyFrom(other),
@@ -161,13 +185,16 @@ impl Caller {
             11 => Call::UploadRegistered,
             12 => Call::Trim,
             15 => Call::Stall,
+            16..20 => Call::Burst,
+            20 => Call::Graph,
             _ => Call::Callback,
         };
         let who = if self.is_callback { "a callback" } else { "a thread" };
         note(format!("{who}, {:?}: {call:?} on queue {at}", std::shuttle::current::me()));
         let outcome = self.call(call, at);
         let is_excused = |error: &offload_plugin_sdk::Error| match error.code() {
-            Errc::DEVICE_LOST => self.world.loses_device,
+            Errc::DEVICE_LOST => self.world.upset == Upset::Loss,
+            Errc::UNINITIALIZED if self.world.upset == Upset::Shutdown => true,
             Errc::UNSUPPORTED | Errc::UNINITIALIZED => self.is_callback,
             _ => false,
         };
@@ -181,6 +208,16 @@ impl Caller {
         let Station { ref driver, device, queue, kernel, buffer } = world.stations[at];
         match call {
             Call::Launch => self.launch(at, kernel, 0),
+            Call::Burst => (0..3).try_for_each(|_| self.launch(at, kernel, 0)),
+            Call::Graph => self.enqueue(at, 0, |tag| {
+                let (side, arguments) = (api::create_queue(device)?, mock::arguments(tag, 0));
+                api::begin_graph(side)?;
+                api::launch_host_function(side, || {})?;
+                // SAFETY: a mock kernel takes these arguments.
+                unsafe { api::launch_kernel(Some(side), device, kernel, &arguments, &ONE_ITEM) }?;
+                let graph = api::end_graph(side)?;
+                api::launch_graph(queue, graph).and(api::destroy_graph(graph))
+            }),
             Call::Callback => self.enqueue(at, 0, |tag| {
                 let (mut inner, driver) = (Caller::new(&world, true), driver.clone());
                 api::launch_host_function_once(queue, move || {
@@ -254,7 +291,8 @@ impl Caller {
 
     fn assert_finished(&self, at: usize) {
         let is_done = |&tag| self.world.has_finished(tag);
-        assert!(self.world.loses_device || self.before[at].iter().all(is_done), "work is left");
+        let is_lost = self.world.upset == Upset::Loss;
+        assert!(is_lost || self.before[at].iter().all(is_done), "work is left");
     }
 
     /// Work in a backlog counts too, which the driver has not seen.
@@ -262,6 +300,7 @@ impl Caller {
         let work = self.world.work.lock();
         let mut users = (1..).zip(work.iter()).filter(|(_, work)| work.uses == block);
         let is_unused = users.all(|(tag, _)| self.world.has_finished(tag));
-        assert!(is_unused || self.world.loses_device, "a block is reissued under unfinished work");
+        let is_lost = self.world.upset == Upset::Loss;
+        assert!(is_unused || is_lost, "a block is reissued under unfinished work");
     }
 }

@@ -33,6 +33,7 @@ pub enum Model {
     Timeline,
     /// The same, with the habits of NVIDIA's driver. Freeing, unpinning and loading wait for all
     /// streams, other libraries' too, and meanwhile the driver takes no work and makes no object.
+    /// It takes batches.
     Cuda,
 }
 

@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use offload_plugin_sdk::lists::{Batches, Gathered};
 use offload_plugin_sdk::{
     self as sdk, Address, DeviceInfo, DeviceTraits, KernelInfo, Launch, MemoryKind, PlatformInfo,
     Result, Transfer, bail, ensure,
@@ -213,6 +214,31 @@ impl sdk::Stream for Stream {
 
     fn timeline(&self) -> Option<&dyn sdk::Timeline> {
         (self.driver.model != Model::Synchronous).then_some(self)
+    }
+
+    fn batches(&self) -> Option<&dyn Batches> {
+        (self.driver.model == Model::Cuda).then_some(self)
+    }
+}
+
+impl Batches for Stream {
+    fn prepare(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_prepared(&self) -> bool {
+        true
+    }
+
+    unsafe fn submit(&self, batch: &[Gathered<'_>]) -> Result<Vec<Arc<dyn sdk::Marker>>> {
+        let submit = |entry: &Gathered<'_>| match entry {
+            Gathered::Launch(kernel, launch) => {
+                // SAFETY: the caller's promise is the same.
+                unsafe { sdk::Stream::launch(self, *kernel, launch) }.err().map(Err)
+            }
+            Gathered::Mark => Some(sdk::Timeline::mark(self, false)),
+        };
+        Vec::from_iter(batch.iter().filter_map(submit)).into_iter().collect()
     }
 }
 
