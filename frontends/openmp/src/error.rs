@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use parking_lot::Mutex;
 
@@ -44,11 +46,28 @@ impl Error {
 
     #[cold]
     pub fn abort(self) -> ! {
+        if ![0, this_thread()].contains(&EXITING_THREAD.load(Ordering::Relaxed)) {
+            std::thread::sleep(TIME_TO_EXIT);
+        }
         // SAFETY: a null stream means all of them.
         unsafe { libc::fflush(std::ptr::null_mut()) };
         self.report();
         std::process::abort()
     }
+}
+
+static EXITING_THREAD: AtomicU64 = AtomicU64::new(0);
+const TIME_TO_EXIT: Duration = Duration::from_secs(10);
+
+fn this_thread() -> u64 {
+    // SAFETY: it has no parameters.
+    unsafe { libc::pthread_self() }
+}
+
+/// This thread takes an image away, perhaps in `exit`. That makes other threads' constructs fail,
+/// which must not turn the exit into an abort.
+pub fn expect_exit() {
+    EXITING_THREAD.store(this_thread(), Ordering::Relaxed);
 }
 
 /// Prints a warning, unless one about this subject has been printed.

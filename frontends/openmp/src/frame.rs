@@ -127,7 +127,7 @@ impl<'a> Frame<'a> {
     /// # Safety
     /// The items describe the program's memory.
     #[inline]
-    pub unsafe fn add_items(&mut self, table: &Table, items: &[Item]) -> Result {
+    pub unsafe fn add_items(&mut self, table: &mut Table, items: &[Item]) -> Result {
         if self.convention == Convention::First {
             self.words.push(self.environment);
         }
@@ -184,7 +184,7 @@ impl<'a> Frame<'a> {
 
     /// Points a reference that a lambda has captured, in the device's copy of the lambda, at the
     /// device's copy of the variable.
-    fn redirect_capture(&mut self, table: &Table, items: &[Item], capture: &Item) {
+    fn redirect_capture(&mut self, table: &mut Table, items: &[Item], capture: &Item) {
         let Some(parent) = capture.kind.parent() else { return };
         let Some(variable) = table.translate(capture.start, capture.size) else { return };
         let is_argument = |item: &&Item| item.kind.has(MapType::KERNEL_ARGUMENT);
@@ -192,6 +192,9 @@ impl<'a> Frame<'a> {
         let lambda = self.words[usize::from(self.convention == Convention::First) + position];
         // Under unified shared memory it is the host's own lambda.
         if lambda != items[parent].base {
+            if items[parent].is_storage() {
+                table.note_attachment(capture.base, variable);
+            }
             self.store(
                 lambda.wrapping_add(capture.base.wrapping_sub(items[parent].base)),
                 variable,

@@ -82,7 +82,7 @@ impl Job {
     #[inline]
     unsafe fn read(&mut self, arrays: &ItemArrays, count: u32) -> Result {
         // SAFETY: the caller's promise is the same.
-        unsafe { self.items.read(arrays, count as usize) }?;
+        unsafe { self.items.read(self.device, arrays, count as usize) }?;
         self.observer = Observer::of_construct(self.device, self.construct, self.items.listed());
         Ok(())
     }
@@ -140,7 +140,7 @@ impl Job {
             if !device.reaches_pageable_memory && registry::shares_memory() {
                 frame::check_reach(device, &table, items.mapped())?;
             }
-            frame.add_items(&table, items.listed())?;
+            frame.add_items(&mut table, items.listed())?;
             drop(table);
 
             plan.run(device, *queue, observer, true)?;

@@ -88,7 +88,9 @@ impl Kernel {
         let KernelEnvironment { mode, min_threads, .. } = self.environment;
         let min_threads = positive(min_threads).unwrap_or(1);
         let main_warp = if mode == KernelEnvironment::GENERIC { device.lanes } else { 0 };
-        let threads = match positive(asked.threads[0]).or(settings().thread_limit) {
+        // The clause may be `num_threads`, which does not override the setting.
+        let limits = [positive(asked.threads[0]), settings().thread_limit];
+        let threads = match limits.into_iter().flatten().min() {
             Some(limit) => limit.saturating_add(main_warp),
             // A short loop is spread over all compute units.
             None if mode == KernelEnvironment::SPMD && has_teams && asked.trip_count > 0 => {

@@ -66,6 +66,7 @@ macro_rules! functions {
 
 functions! {
     omp_get_default_device() -> i32;
+    omp_get_level() -> i32;
     omp_in_final() -> i32;
     __kmpc_global_num_threads(Ident) -> i32;
     __kmpc_omp_has_task_team(i32) -> bool;
@@ -77,6 +78,7 @@ functions! {
     __kmpc_omp_task_complete_if0(Ident, i32, *mut Task);
     __kmpc_omp_target_task_alloc(Ident, i32, i32, usize, usize, Routine, i64) -> *mut Task;
     __kmpc_omp_task_with_deps(Ident, i32, *mut Task, i32, *mut Dependence, i32, Ident) -> i32;
+    __kmpc_omp_taskwait(Ident, i32) -> i32;
     __kmpc_omp_wait_deps(Ident, i32, i32, *mut Dependence, i32, Ident);
 }
 
@@ -140,18 +142,36 @@ pub fn note_whether_it_polls() {
 /// until it is null again, and only then lets the task's successors run.
 pub type Place = *mut *mut c_void;
 
-/// That of the current task, if it may return before its work is done.
-pub fn place_for_unfinished_work() -> Option<Place> {
+/// `None` if libomp cannot tell.
+fn is_in_explicit_task() -> Option<bool> {
     type Question = unsafe extern "C" fn() -> i32;
     // SAFETY: the type is omp.h's.
     static IS_EXPLICIT: LazyLock<Option<Question>> =
         LazyLock::new(|| unsafe { optional(c"omp_in_explicit_task") });
+    // SAFETY: it has no parameters.
+    IS_EXPLICIT.map(|ask| unsafe { ask() } != 0)
+}
+
+/// The end of the program is a barrier for its tasks, but libomp waits for them only after the
+/// images have gone.
+pub fn finish_initial_tasks() {
+    // SAFETY: these are the calls that a compiler makes for `taskwait`.
+    unsafe {
+        let has_helpers = (LIBOMP.__kmpc_global_num_threads)(null()) > 1;
+        if has_helpers && (LIBOMP.omp_get_level)() == 0 && is_in_explicit_task() == Some(false) {
+            (LIBOMP.__kmpc_omp_taskwait)(null(), (LIBOMP.__kmpc_global_thread_num)(null()));
+        }
+    }
+}
+
+/// That of the current task, if it may return before its work is done.
+pub fn place_for_unfinished_work() -> Option<Place> {
     // SAFETY: the thread's number is libomp's, and the place is in its current task.
     unsafe {
         let thread = (LIBOMP.__kmpc_global_thread_num)(null());
         let can_be_resumed = POLLS_TASKS.get() == Some(&true)
             && (LIBOMP.__kmpc_omp_has_task_team)(thread)
-            && (*IS_EXPLICIT)?() != 0
+            && is_in_explicit_task()?
             && (LIBOMP.omp_in_final)() == 0;
         let place = can_be_resumed.then(|| (LIBOMP.__kmpc_omp_get_target_async_handle_ptr)(thread));
         place.filter(|place| place.as_ref().is_some_and(|work| work.is_null()))

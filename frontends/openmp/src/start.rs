@@ -4,8 +4,11 @@
 //! of the program's timers. And NVIDIA's driver ends in an exit handler, which runs after the
 //! destructors of only those objects that were constructed after its start.
 
+use std::ffi::c_void;
+use std::mem::MaybeUninit;
+
 use crate::abi::{self, Descriptor, Place, RawEntry};
-use crate::error::Result;
+use crate::error::{self, Result};
 use crate::observe::{self, info, tool};
 use crate::settings::settings;
 use crate::{devices, libomp, registry};
@@ -25,6 +28,10 @@ pub fn register<E: RawEntry>(clang: u32, descriptor: &'static Descriptor<E>) {
 
 /// `__tgt_unregister_lib`
 pub fn unregister<E>(descriptor: &Descriptor<E>) {
+    if is_in_executable(descriptor) && devices::listed().next().is_some() {
+        libomp::finish_initial_tasks();
+    }
+    error::expect_exit();
     if let Some(library) = registry::remove(descriptor) {
         if registry::libraries().is_empty() {
             // That shows what the program has left mapped.
@@ -33,6 +40,20 @@ pub fn unregister<E>(descriptor: &Descriptor<E>) {
         devices::listed().for_each(|device| device.unload(library));
         end_if_unused();
     }
+}
+
+/// A library may also unregister in `dlclose`, but the executable only in `exit`.
+fn is_in_executable<T>(object: &T) -> bool {
+    let start_of_file = |address: *const c_void| {
+        let mut found = MaybeUninit::<libc::Dl_info>::uninit();
+        // SAFETY: it takes any address, and fills the result if it succeeds.
+        unsafe {
+            (libc::dladdr(address, found.as_mut_ptr()) != 0).then(|| found.assume_init().dli_fbase)
+        }
+    };
+    // SAFETY: it only reads the auxiliary vector.
+    let headers = unsafe { libc::getauxval(libc::AT_PHDR) };
+    start_of_file(std::ptr::from_ref(object).cast()) == start_of_file(headers as *const c_void)
 }
 
 /// What needs no device, and may be done any number of times.

@@ -9,7 +9,7 @@ use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::observe::{self, Action, Observer, Operation, info};
 use crate::ol::{self, DeviceInfo};
-use crate::{Address, devices, exports, start};
+use crate::{Address, devices, exports, mapping, start};
 
 const INVALID_DEVICE: i32 = -2;
 
@@ -26,10 +26,7 @@ fn uid(number: i32) -> Result<&'static CStr> {
 }
 
 fn device_address(host: Address, number: i32) -> Result<Option<Address>> {
-    Ok(match devices::get(number.into())? {
-        Some(device) => device.table.lock().translate(host, 1),
-        None => Some(host),
-    })
+    devices::get(number.into())?.map_or(Ok(Some(host)), |device| mapping::look_up(device, host))
 }
 
 fn other_than_host(number: i32) -> Result<&'static Device> {

@@ -31,6 +31,7 @@ fn allocate(name: &str, kind: AllocType, size: usize, number: i32) -> Address {
 unsafe fn free(name: &str, address: Address, number: i32) {
     routine(name, (), || match devices::get(number.into())? {
         Some(device) if address != 0 => {
+            ensure!(!device.table.lock().owns(address), "{address:#x} belongs to a mapping");
             let observer = Observer::of_routine();
             let _observed = observer.operation(|| Operation::free(device, address));
             let size = || ol::describe(address).map_or(0, |found| found.range.len());

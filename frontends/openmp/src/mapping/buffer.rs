@@ -10,7 +10,7 @@ use crate::error::{Error, Result, ensure};
 use crate::ol::{self, AllocType, Allocation};
 use crate::settings::{Pinning, settings};
 
-/// What allocations are aligned to. A section is placed so that its base is aligned as well.
+/// What allocations are aligned to.
 const ALIGNMENT: usize = 256;
 
 pub enum Storage {
@@ -39,7 +39,8 @@ impl Buffer {
     pub fn allocate(device: &Device, item: &Item, base: Address) -> Result<Self> {
         ensure!(item.start != 0, "{item} cannot be mapped, as its pointer is null");
         let refuse = |error: ol::Error| Error::from(error).within(format!("cannot map {item}"));
-        let padding = item.start.wrapping_sub(base) % ALIGNMENT;
+        // The least that leaves both the start and the base as aligned as they are on the host.
+        let padding = item.start % (1 << (base | ALIGNMENT).trailing_zeros());
         let allocation =
             device.handle.allocate(AllocType::DEVICE, padding + item.size).map_err(refuse)?;
         let (host, address) = (item.start..item.start + item.size, allocation.address() + padding);

@@ -79,6 +79,7 @@ fn count(item: &Item, mapping: &mut Mapping, construct: u64, change: Change) -> 
 #[inline]
 pub unsafe fn enter(device: &Device, table: &mut Table, items: &[Item], plan: &mut Plan) -> Result {
     let construct = table.next_construct();
+    plan.follow_items(table, items);
     let mut has_made_any = false;
     for (turn, item) in storage(items) {
         check_size(item)?;
@@ -109,9 +110,11 @@ pub unsafe fn enter(device: &Device, table: &mut Table, items: &[Item], plan: &m
         {
             plan.copy(Direction::ToDevice, overlap(item, mapping));
         }
-        // A pointer stands for the mapping's nearest byte.
-        let start = item.start.max(mapping.host.start).min(mapping.host.end - 1);
-        plan.follow(table, &(start..(start + 1).max(item.start + item.size)));
+        if item.size == 0 {
+            // A pointer stands for the mapping's nearest byte.
+            let start = item.start.max(mapping.host.start).min(mapping.host.end - 1);
+            plan.follow(table, &(start..start + 1));
+        }
     }
     plan.set_turn(items.len());
     for item in
@@ -126,7 +129,7 @@ pub unsafe fn enter(device: &Device, table: &mut Table, items: &[Item], plan: &m
             plan.copy(Direction::ToDevice, pointer);
         }
     }
-    plan.seal(table, Some(construct));
+    plan.seal(table, true);
     Ok(())
 }
 
@@ -159,10 +162,12 @@ unsafe fn attach(
     is_always: bool,
 ) -> Option<Range<Address>> {
     let mut size = POINTER;
+    let is_new = |target: &Mapping| target.made_by == construct;
+    let has_new_target = table.find(item.start, 0).is_some_and(is_new);
     if item.kind.has(MapType::ATTACH) {
         size = size.max(item.size);
-        let (pointer, target) = (table.find(item.base, size)?, table.find(item.start, 0)?);
-        if pointer.made_by != construct && target.made_by != construct && !is_always {
+        let (pointer, _target) = (table.find(item.base, size)?, table.find(item.start, 0)?);
+        if !is_new(pointer) && !has_new_target && !is_always {
             return None;
         }
     }
@@ -171,14 +176,17 @@ unsafe fn attach(
     let pointer =
         table.find_mut(item.base, size).filter(|found| found.contains(item.base, size))?;
     let is_unchanged = pointer.attached.insert(item.base, value) == Some(value);
-    // Anything larger than a pointer is an array descriptor, whose bounds may have changed.
-    (!is_unchanged || size > POINTER).then_some(item.base..item.base + size)
+    // A region may have overwritten the pointer. Anything larger than one is an array descriptor,
+    // whose bounds may have changed.
+    (!is_unchanged || has_new_target || is_always || size > POINTER)
+        .then_some(item.base..item.base + size)
 }
 
 /// Unmaps the items, last first, and plans their downloads.
 #[inline]
 pub fn exit(device: &Device, table: &mut Table, items: &[Item], plan: &mut Plan) -> Result {
     let construct = table.next_construct();
+    plan.follow_items(table, items);
     let mut unused = Vec::new();
     let mut may_download = false;
     for (position, item) in storage(items).rev() {
@@ -216,7 +224,7 @@ pub fn exit(device: &Device, table: &mut Table, items: &[Item], plan: &mut Plan)
             plan.copy(Direction::ToHost, overlap(item, mapping));
         }
     }
-    plan.seal(table, Some(construct));
+    plan.seal(table, true);
     for removed in unused.into_iter().filter_map(|end| table.remove(end)) {
         plan.keep_until_finished(removed);
     }
@@ -229,6 +237,7 @@ pub fn exit(device: &Device, table: &mut Table, items: &[Item], plan: &mut Plan)
 /// The items describe the program's memory.
 pub unsafe fn update(device: &Device, table: &mut Table, items: &Items, plan: &mut Plan) -> Result {
     table.next_construct();
+    plan.follow_items(table, items.mapped());
     for (turn, item) in storage(items.mapped()) {
         plan.set_turn(turn);
         for (kind, direction) in
@@ -238,7 +247,7 @@ pub unsafe fn update(device: &Device, table: &mut Table, items: &Items, plan: &m
                 continue;
             }
             // SAFETY: the caller's promise is the same.
-            if let Some(section) = unsafe { strided::Section::of(item, items.listed()) }? {
+            if let Some(section) = unsafe { strided::Section::of(item, items.listed(), table) }? {
                 section.plan(device, table, direction, plan)?;
                 continue;
             }
@@ -256,6 +265,15 @@ pub unsafe fn update(device: &Device, table: &mut Table, items: &Items, plan: &m
             }
         }
     }
-    plan.seal(table, None);
+    plan.seal(table, false);
     Ok(())
+}
+
+/// Where a byte is on the device, once any construct that maps or unmaps it has copied it.
+pub fn look_up(device: &Device, host: Address) -> Result<Option<Address>> {
+    let (table, mut plan) = (device.table.lock(), Plan::default());
+    plan.follow(&table, &(host..host.saturating_add(1)));
+    let address = table.translate(host, 1);
+    drop(table);
+    plan.wait_for_earlier().map(|()| address)
 }

@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 use super::strided::Section;
 use super::transfer::Block;
 use crate::abi::{Item, ItemArrays, MapType, Mapper, SourceText, array};
+use crate::device::Device;
 use crate::error::Result;
 
 #[derive(Default)]
@@ -20,7 +21,7 @@ impl Items {
     /// # Safety
     /// The arrays and their count are the compiler's.
     #[inline]
-    pub unsafe fn read(&mut self, arrays: &ItemArrays, count: usize) -> Result {
+    pub unsafe fn read(&mut self, device: &Device, arrays: &ItemArrays, count: usize) -> Result {
         // SAFETY: the caller's promise is the same.
         unsafe {
             let (names, mappers) = (array(arrays.names, count), array(arrays.mappers, count));
@@ -35,7 +36,7 @@ impl Items {
                 let expanded = self.expanded.insert(Vec::new());
                 for (item, &mapper) in self.listed.iter().zip(mappers) {
                     match mapper.filter(|_| item.is_storage() && item.size > 0) {
-                        Some(mapper) => expand(item, &self.listed, mapper, expanded)?,
+                        Some(mapper) => expand(device, item, &self.listed, mapper, expanded)?,
                         None => expanded.push(*item),
                     }
                 }
@@ -57,10 +58,17 @@ impl Items {
 
 /// # Safety
 /// The mapper is the item's.
-unsafe fn expand(item: &Item, listed: &[Item], mapper: Mapper, items: &mut Vec<Item>) -> Result {
+unsafe fn expand(
+    device: &Device,
+    item: &Item,
+    listed: &[Item],
+    mapper: Mapper,
+    items: &mut Vec<Item>,
+) -> Result {
     // SAFETY: the caller's promise is the same, and a section's rows hold whole elements.
     unsafe {
-        let Some(section) = Section::of(item, listed)? else {
+        let section = Section::of(item, listed, &device.table.lock())?;
+        let Some(section) = section else {
             expand_contiguous(item, mapper, items);
             return Ok(());
         };

@@ -6,12 +6,13 @@
 //! # Threading
 //! A construct holds its device's table only to change the counts and to make a [`Plan`] of its
 //! copies, which it carries out afterwards. Mapping and unmapping still seem atomic, because such a
-//! plan leaves a `flight` in the table, and a later construct first waits for the flights that
-//! touch its items. `target update` leaves none: the program has to order it with others itself.
+//! plan leaves a `flight` in the table, and a later construct or query first waits for the flights
+//! that touch its items. `target update` leaves none: the program has to order it with others itself.
 
 mod buffer;
 mod construct;
 mod flight;
+mod fortran;
 mod items;
 mod plan;
 mod protection;
@@ -21,7 +22,7 @@ mod table;
 mod transfer;
 
 pub use buffer::Buffer;
-pub use construct::{enter, exit, update};
+pub use construct::{enter, exit, look_up, update};
 pub use items::Items;
 pub use plan::Plan;
 pub use table::{Mapping, Table};

@@ -3,11 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::buffer::Buffer;
 use super::flight::Flight;
 use super::table::Table;
 use super::transfer::{Block, Direction, Transfer};
 use crate::Address;
+use crate::abi::{Item, MapType};
 use crate::device::Device;
 use crate::error::Result;
 use crate::observe::{self, Action, Observer, Operation, info};
@@ -26,6 +29,8 @@ pub struct Plan {
     blocks: Vec<(Direction, Block, usize)>,
     notes: Vec<(usize, Note)>,
     earlier: Vec<Arc<Flight>>,
+    /// The mappings that it has made, which its flight covers as well as its copies.
+    claimed: SmallVec<[Range<Address>; 4]>,
     copies: Vec<Transfer>,
     flight: Option<Arc<Flight>>,
     removed: Vec<Arc<Buffer>>,
@@ -58,6 +63,8 @@ impl Plan {
     }
 
     pub(super) fn note_allocation(&mut self, buffer: &Arc<Buffer>) {
+        // Any pointer into a new mapping may lead to what is on its way.
+        self.claimed.push(buffer.host.clone());
         if observe::is_on() {
             self.notes.push((self.turn, Note::Allocated(buffer.clone())));
         }
@@ -73,21 +80,42 @@ impl Plan {
         }
     }
 
+    /// The same for the items and their base pointers, whether they are mapped or not.
+    #[inline]
+    pub(super) fn follow_items(&mut self, table: &Table, items: &[Item]) {
+        if table.flights().is_empty() {
+            return;
+        }
+        for item in items {
+            if item.is_storage() && !item.kind.has(MapType::STRIDED) {
+                self.follow(table, &(item.start..item.start.saturating_add(item.size.max(1))));
+            }
+            if item.kind.has(MapType::POINTER_AND_OBJECT | MapType::ATTACH) {
+                self.follow(table, &(item.base..item.base.saturating_add(1)));
+            }
+        }
+    }
+
     pub(super) fn keep_until_finished(&mut self, removed: Arc<Buffer>) {
         self.removed.push(removed);
     }
 
     /// Turns the blocks into as few copies as possible. Their mappings are still in the table.
-    /// Given its number, the construct leaves a flight.
     #[inline]
-    pub(super) fn seal(&mut self, table: &mut Table, construct: Option<u64>) {
+    pub(super) fn seal(&mut self, table: &mut Table, leaves_flight: bool) {
         if !self.blocks.is_empty() {
-            self.merge_blocks(table, construct);
+            self.merge_blocks(table);
+            if leaves_flight {
+                let copied = self.copies.iter().map(Transfer::span);
+                let claimed = self.claimed.iter().cloned().chain(copied).collect();
+                self.flight = Some(table.add_flight(Flight::new(claimed)));
+            }
         }
+        self.claimed.clear();
     }
 
-    fn merge_blocks(&mut self, table: &mut Table, construct: Option<u64>) {
-        let (mut blocks, mut claimed) = (std::mem::take(&mut self.blocks), Vec::new());
+    fn merge_blocks(&mut self, table: &Table) {
+        let mut blocks = std::mem::take(&mut self.blocks);
         blocks.sort_unstable_by_key(|&(direction, block, _)| (direction, block.start));
         let mut blocks = blocks.into_iter().peekable();
         while let Some((direction, mut block, mut turn)) = blocks.next() {
@@ -101,21 +129,17 @@ impl Plan {
                 turn = turn.min(next_turn);
             }
             self.follow(table, &block.span());
-            if let Some(construct) = construct {
-                // Any pointer into a new mapping may lead to what is on its way.
-                let is_new = mapping.made_by == construct;
-                claimed.push(if is_new { mapping.host.clone() } else { block.span() });
-            }
             self.copies.push(Transfer::new(mapping, direction, block, turn));
-        }
-        if construct.is_some() {
-            self.flight = Some(table.add_flight(Flight::new(claimed)));
         }
     }
 
     #[inline]
     pub fn has_copies(&self) -> bool {
         !self.copies.is_empty()
+    }
+
+    pub(super) fn wait_for_earlier(&mut self) -> Result {
+        self.earlier.drain(..).try_for_each(|flight| flight.wait())
     }
 
     /// Enqueues the copies. Unless `goes_on`, the caller next waits for them and finishes the plan.
@@ -133,7 +157,7 @@ impl Plan {
         if self.earlier.is_empty() && self.copies.is_empty() && self.notes.is_empty() {
             return Ok(());
         }
-        self.earlier.drain(..).try_for_each(|flight| flight.wait())?;
+        self.wait_for_earlier()?;
         if observe::is_on() {
             self.copies.sort_by_key(|copy| (copy.direction, copy.turn));
         }

@@ -24,6 +24,14 @@ pub fn axes(mut name: &str) -> Vec<Axis> {
     axes
 }
 
+/// Whether the brackets follow an address that is computed, as in `(p + 1)[0:4:2]`.
+pub fn has_computed_base(mut name: &str) -> bool {
+    while let Some((before, _)) = split_last_brackets(name) {
+        name = before;
+    }
+    name.ends_with(')') && [" + ", " - ", "&"].iter().any(|operator| name.contains(operator))
+}
+
 fn split_last_brackets(text: &str) -> Option<(&str, &str)> {
     let (text, mut depth) = (text.strip_suffix(']')?, 0);
     let (opening, _) = text.rmatch_indices(['[', ']']).find(|&(_, bracket)| {
@@ -33,7 +41,8 @@ fn split_last_brackets(text: &str) -> Option<(&str, &str)> {
     Some((&text[..opening], &text[opening + 1..]))
 }
 
-fn axis(text: &str) -> Axis {
+/// Splits an axis at its colons. `is_scope` tells whether C++'s `::` is at a place.
+fn parts(text: &str, is_scope: fn(&str, usize) -> bool) -> Vec<&str> {
     let (mut parts, mut start) = (Vec::new(), 0);
     let (mut depth, mut conditions, mut skipped) = (0, 0, 0);
     for (at, character) in text.char_indices() {
@@ -52,7 +61,13 @@ fn axis(text: &str) -> Axis {
         }
     }
     parts.push(&text[start..]);
-    match *parts {
+    parts
+}
+
+fn axis(text: &str) -> Axis {
+    let likely = parts(text, is_between_names);
+    let has_other_scopes = likely.len() > 3 || text.contains("decltype");
+    match *if has_other_scopes { parts(text, is_before_name) } else { likely } {
         [index] => Axis::Subscript(number(index)),
         [_, length] => Axis::Section { length: number(length), step: Number::Absent },
         [_, length, step] => Axis::Section { length: number(length), step: number(step) },
@@ -60,13 +75,18 @@ fn axis(text: &str) -> Axis {
     }
 }
 
-/// Whether C++'s `::` is at this place, between two names. `a[i::n]` is taken for that too.
-fn is_scope(text: &str, at: usize) -> bool {
-    let is_name =
-        |text: &str| text.starts_with(|first: char| first.is_alphabetic() || first == '_');
-    let before = text[..at].rsplit(|it: char| !it.is_alphanumeric() && it != '_').next();
+fn is_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_alphabetic() || first == '_')
+}
+
+fn is_before_name(text: &str, at: usize) -> bool {
     text[at..].strip_prefix("::").is_some_and(is_name)
-        && (before.is_some_and(is_name) || text[..at].ends_with('>'))
+}
+
+/// After an operator too. `a[i::n]` is taken for a scope.
+fn is_between_names(text: &str, at: usize) -> bool {
+    let before = text[..at].rsplit(|it: char| !it.is_alphanumeric() && it != '_').next();
+    is_before_name(text, at) && (before.is_some_and(is_name) || text[..at].ends_with(['>', ' ']))
 }
 
 fn number(text: &str) -> Number {

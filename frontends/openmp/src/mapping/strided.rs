@@ -3,8 +3,11 @@
 //! clang describes such a section incompletely. What it leaves out is taken from the item's
 //! spelling, if the program has that. A section that is known to be unplaceable is refused.
 
+use std::ops::Range;
+
 use super::Plan;
 use super::construct::{check_absent, report_overhang};
+use super::fortran;
 use super::spelling::{self, Axis, Number};
 use super::table::{Table, host_base};
 use super::transfer::{Block, Direction};
@@ -31,7 +34,12 @@ impl<'a> Section<'a> {
     /// # Safety
     /// The item is one of the compiler's `items`, or a mapper's component.
     #[inline]
-    pub unsafe fn of(item: &'a Item, items: &[Item]) -> Result<Option<Self>> {
+    pub unsafe fn of(item: &'a Item, items: &[Item], table: &Table) -> Result<Option<Self>> {
+        // SAFETY: the caller's promise is the same.
+        if let Some(axes) = unsafe { fortran::gaps(item, items, table) }? {
+            let section = Self::of_axes(item, item.start, axes, false);
+            return Ok(Some(section).filter(|it| it.block.width < item.size));
+        }
         let text = item.name.get().unwrap_or_default();
         let is_strided = item.kind.has(MapType::STRIDED);
         if !is_strided && text.matches(':').nth(1).is_none() {
@@ -41,8 +49,11 @@ impl<'a> Section<'a> {
         if !is_strided {
             return Self::with_lost_step(item, &spelled);
         }
+        if spelling::has_computed_base(Fields::of(&text).first) {
+            return Err(unplaceable(item, "its base", "put that into a pointer"));
+        }
         // SAFETY: the caller's promise is the same.
-        unsafe { Self::described(item, items, &spelled) }.map(Some)
+        unsafe { Self::described(item, items, &spelled, table) }.map(Some)
     }
 
     fn of_block(item: &'a Item, block: Block) -> Self {
@@ -66,7 +77,12 @@ impl<'a> Section<'a> {
 
     /// # Safety
     /// As for [`Self::of`].
-    unsafe fn described(item: &'a Item, items: &[Item], spelled: &[Axis]) -> Result<Self> {
+    unsafe fn described(
+        item: &'a Item,
+        items: &[Item],
+        spelled: &[Axis],
+        table: &Table,
+    ) -> Result<Self> {
         // SAFETY: the caller's promise is the same.
         let mut dimensions = unsafe { Dimensions::of(item) }.ok_or_else(|| {
             error!(
@@ -90,18 +106,22 @@ impl<'a> Section<'a> {
                 // SAFETY: the caller's promise is the same.
                 let base = unsafe { host_base(item) };
                 let start = (0..dimensions.axes.len()).try_fold(base, offset)?;
+                let start = restore_sign(item, &dimensions, spelled, table, start)?;
                 (start, !subscripts.is_empty() && spelled.len() > 1)
             }
             None => return Err(unplaceable(item, "its first subscripts", SUBSCRIPT_REMEDY)),
         };
+        Ok(Self::of_axes(item, start, dimensions, is_doubtful))
+    }
 
+    fn of_axes(item: &'a Item, start: Address, dimensions: Dimensions, is_doubtful: bool) -> Self {
         let Dimensions { axes: mut outer, element: mut width, .. } = dimensions;
         while let Some(axis) = outer.pop_if(|axis| axis.count == 1 || axis.stride == width) {
             width *= axis.count;
         }
         let rows = outer.pop_if(|rows| rows.stride > width);
         let (height, pitch) = rows.map_or((1, width), |rows| (rows.count, rows.stride));
-        Ok(Self { item, outer, block: Block { start, width, height, pitch }, is_doubtful })
+        Self { item, outer, block: Block { start, width, height, pitch }, is_doubtful }
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = Block> {
@@ -126,6 +146,7 @@ impl<'a> Section<'a> {
     ) -> Result {
         for block in self.blocks() {
             let span = Item { start: block.start, size: block.span().len(), ..*self.item };
+            plan.follow(table, &block.span());
             let found = table.find(span.start, span.size);
             let whole = found.filter(|mapping| mapping.contains(span.start, span.size));
             if self.is_doubtful && whole.is_none_or(|it| it.attached.contains_key(&span.base)) {
@@ -181,6 +202,29 @@ fn offset(
     match dimensions.axes[position].first {
         first if first == 0 || dimensions.counts_bytes => Ok(first),
         first => Ok(first.wrapping_mul(unit(item, dimensions, spelled, position)?)),
+    }
+}
+
+/// clang extends a negative `int` with zeros, so the mappings have to tell such a lower bound from
+/// a large one.
+fn restore_sign(
+    item: &Item,
+    dimensions: &Dimensions,
+    spelled: &[Axis],
+    table: &Table,
+    start: Address,
+) -> Result<Address> {
+    const NEGATIVE: Range<usize> = 1 << 31..1 << 32;
+    if dimensions.axes[0].first < NEGATIVE.start {
+        return Ok(start);
+    }
+    let unit = unit(item, dimensions, spelled, 0)?.max(1);
+    let lower = start.wrapping_sub(unit.wrapping_mul(NEGATIVE.end));
+    let may_be_negative = NEGATIVE.contains(&(offset(item, dimensions, spelled, 0)? / unit));
+    match [lower, start].map(|start| may_be_negative && table.find(start, 1).is_some()) {
+        [true, true] => Err(unplaceable(item, "the sign of its lower bound", "offset the pointer")),
+        [true, false] => Ok(lower),
+        _ => Ok(start),
     }
 }
 

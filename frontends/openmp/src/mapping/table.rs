@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::ops::{Deref, Range};
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use super::buffer::{Buffer, Storage};
 use super::flight::Flight;
 use crate::Address;
@@ -46,6 +48,8 @@ impl Deref for Mapping {
 pub struct Table {
     /// By the ends of their ranges, so that one search finds the first that can overlap a range.
     mappings: BTreeMap<Address, Mapping>,
+    /// Those of the mappings that constructs have made.
+    allocations: FxHashSet<Address>,
     constructs: u64,
     flights: Vec<Arc<Flight>>,
 }
@@ -83,6 +87,7 @@ impl Table {
 
     /// It overlaps no other.
     pub(super) fn insert(&mut self, buffer: Buffer) -> &mut Mapping {
+        self.allocations.extend(buffer.is_counted().then(|| buffer.allocation()));
         self.mappings.entry(buffer.host.end).or_insert(Mapping {
             base: buffer.host.start,
             buffer: Arc::new(buffer),
@@ -95,7 +100,11 @@ impl Table {
     }
 
     pub(super) fn remove(&mut self, end: Address) -> Option<Arc<Buffer>> {
-        self.mappings.remove(&end).map(|mapping| mapping.buffer)
+        let buffer = self.mappings.remove(&end)?.buffer;
+        if buffer.is_counted() {
+            self.allocations.remove(&buffer.allocation());
+        }
+        Some(buffer)
     }
 
     #[inline]
@@ -126,6 +135,18 @@ impl Table {
         let base = unsafe { host_base(item) };
         let size = if item.kind.has(MapType::ATTACH) { 0 } else { item.size };
         self.find(item.start, size).map_or(base, |mapping| mapping.translate(base))
+    }
+
+    /// The caller gives the device's copy of a pointer this value, and copies are to leave it be.
+    pub fn note_attachment(&mut self, pointer: Address, value: Address) {
+        if let Some(mapping) = self.find_mut(pointer, 1) {
+            mapping.attached.insert(pointer, value);
+        }
+    }
+
+    /// Whether the allocation at this address belongs to a mapping.
+    pub fn owns(&self, allocation: Address) -> bool {
+        self.allocations.contains(&allocation)
     }
 
     /// Libraries can share a weak variable, and the first one's copy is then the mapped one.

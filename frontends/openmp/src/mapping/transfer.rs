@@ -65,6 +65,10 @@ impl Transfer {
         Self { direction, turn, block, buffer: mapping.buffer.clone(), pointers }
     }
 
+    pub fn span(&self) -> Range<Address> {
+        self.block.span()
+    }
+
     /// # Safety
     /// The host's memory is valid until the queue has been synced.
     pub unsafe fn enqueue(&self, device: &Device, queue: Queue, observer: &Observer) -> Result {

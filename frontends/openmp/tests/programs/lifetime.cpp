@@ -2,6 +2,7 @@
 #include "check.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <sys/wait.h>
 
 CASE(cuda_starts_before_main) {
@@ -31,6 +32,34 @@ static struct Container {
 CASE(constructs_in_static_destructors) {
   int *mapped = container.values = new int(4);
 #pragma omp target enter data map(to : mapped[0 : 1])
+}
+
+static int counter, tasks;
+
+// It runs after the image has unregistered.
+__attribute__((destructor)) static void check_tasks() {
+  if (counter < tasks)
+    _exit(1);
+}
+
+CASE(tasks_end_before_the_program) {
+  for (; tasks < 20; tasks++) {
+#pragma omp target nowait map(counter) depend(inout : counter) thread_limit(1)
+    counter++;
+  }
+}
+
+CASE(other_threads_may_outlive_main) {
+  auto count = [](void *) -> void * {
+    for (;;) {
+#pragma omp target map(counter) thread_limit(1)
+      counter++;
+    }
+  };
+  pthread_t thread;
+  pthread_create(&thread, nullptr, count, nullptr);
+  while (*(volatile int *)&counter < 3)
+    usleep(1000);
 }
 
 static void use_device_in_child(void) {

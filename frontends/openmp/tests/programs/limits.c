@@ -65,3 +65,11 @@ CASE(locked) {
   while_mapped = reaches(values, sizeof values, DEVICE);
   printf("reached while mapped %d, afterwards %d\n", while_mapped, reaches(values, 4, DEVICE));
 }
+
+CASE(threads) {
+  int threads = 0;
+#pragma omp target teams distribute parallel for num_threads(64) reduction(max : threads)
+  for (int i = 0; i < 64; i++)
+    threads = omp_get_num_threads();
+  CHECK(threads <= 32, 1);
+}

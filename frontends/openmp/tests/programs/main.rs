@@ -37,13 +37,19 @@ const BEYOND_LLVM: &[&str] = &[
     "every_thread_knows_its_device",
     "indirect_functions",
     "interop",
+    "lambdas_that_are_copied_back",
     "libraries_come_and_go",
     "mappers_pass_modifiers_on",
+    "new_targets_are_attached_again",
+    "other_threads_may_outlive_main",
     "reach_is_the_device_s",
+    "sections_are_as_aligned_as_on_the_host",
+    "strided_updates_from_a_negative_bound",
     "strided_updates_of_variable_length",
     "strided_updates_with_a_mapper",
     "strided_updates_with_an_offset",
     "strided_updates_within_structs",
+    "tasks_end_before_the_program",
 ];
 
 fn cases_of(program: &str) -> Vec<String> {

@@ -100,6 +100,26 @@ CASE(members) {
   CHECK(misalignment, 0);
 }
 
+CASE(sections_are_as_aligned_as_on_the_host) {
+  static _Alignas(256) double cells[80];
+  double *from_one = cells + 31;
+#pragma omp target data map(alloc : from_one[1 : 8])
+  CHECK((long)omp_get_mapped_ptr(from_one + 1, DEVICE) % 256, 0);
+}
+
+// The new target is likely to get the device address that the last one had.
+CASE(new_targets_are_attached_again) {
+  int items[4], is_null;
+  struct Record record = {.items = items};
+#pragma omp target data map(to : record)
+  for (int round = 0; round < 2; round++) {
+#pragma omp target data map(alloc : record.items[0 : 4])
+#pragma omp target map(from : is_null)
+    is_null = !record.items, record.items = 0;
+    CHECK(is_null, 0);
+  }
+}
+
 CASE(attached_pointers) {
   int items[4] = {1, 2, 3, 4};
   struct Record tail = {.items = items}, head = {.next = &tail};
@@ -221,6 +241,18 @@ CASE(strided_updates_with_an_offset) {
   }
   for (int i = 0; i < 12; i++)
     CHECK(values[i], i == 2 || i == 5 || i == 8);
+}
+
+CASE(strided_updates_from_a_negative_bound) {
+  int grid[8][2] = {0}, (*middle)[2] = grid + 4;
+#pragma omp target data map(grid)
+  {
+    for (int i = 0; i < 16; i++)
+      grid[i / 2][i % 2] = 1;
+#pragma omp target update to(middle[-3 : 2][1 : 1])
+  }
+  for (int i = 0; i < 16; i++)
+    CHECK(grid[i / 2][i % 2], i == 3 || i == 5);
 }
 
 CASE(strided_updates_of_variable_length) {

@@ -14,6 +14,7 @@ const MISTAKES: &[(&str, &[&str])] = &[
     ("negative_length", &["'values[0:length]'", "size -8"]),
     ("null_pointer", &["'values[0:4]'", "null"]),
     ("unplaced_section", &["'record.grid[0:2][0:2]'", "of its own"]),
+    ("computed_base", &["'(first + 1)[0:3:2]'", "into a pointer"]),
     ("changed_constant", &["'table[0:4]'", "read-only"]),
     ("constant_at_the_end", &["'pages[0:8192]'", "read-only"]),
     ("unmapped_host_memory", &["'page[0:4096]'", "given up"]),
@@ -100,6 +101,13 @@ fn fortran_names() -> Outcome {
     aborts(&mut CPU.run(&program)?, &[":5:", "'pressure' (40 bytes"])
 }
 
+fn fortran_sections() -> Outcome {
+    let program = CPU.build("faces.f90", "faces", &["-O0"])?;
+    assert_eq!(texts_of(&mut CPU.run(&program)?)?, ["checked\n", ""]);
+    aborts(CPU.run(&program)?.arg("lengths"), &["'cube(2:n,1:n,1)'", "its lengths"])?;
+    aborts(CPU.run(&program)?.arg("extents"), &["'plain(2,:)'", "extents"])
+}
+
 pub fn all() -> Vec<Trial> {
     let mut trials = trials![
         overhang_is_named_once,
@@ -108,6 +116,7 @@ pub fn all() -> Vec<Trial> {
         bitcode_images,
         shared_memory_out_of_reach,
         fortran_names,
+        fortran_sections,
     ];
     trials.extend(MISTAKES.iter().map(|&(case, expected)| {
         trial(format!("mistakes::{case}"), move || mistake(case, expected))

@@ -29,6 +29,11 @@ CASE(unplaced_section) {
 #pragma omp target update to(record.before, record.grid[0 : 2][0 : 2]) // unplaced_section
 }
 
+CASE(computed_base) {
+  int values[8], *first = values;
+#pragma omp target update to((first + 1)[0 : 3 : 2]) // computed_base
+}
+
 CASE(changed_constant) {
   static const int constants[4] = {1, 2, 3, 4};
   int *table = (int *)constants;

@@ -35,6 +35,13 @@ fn a_copy_does_not_hold_up_other_constructs() -> Outcome {
     Ok(())
 }
 
+fn unmapping_seems_atomic() -> Outcome {
+    for case in ["update_beside_unmapping", "query_beside_unmapping"] {
+        output_of(CPU.command("tool.c")?.arg(case).env("CALLBACKS", "delay"))?;
+    }
+    Ok(())
+}
+
 /// The lines for device 0, without their addresses. LLVM repeats an empty table for its further
 /// devices, and also prints the look-ups that it makes for itself.
 fn info(rig: Rig, case: &str, level: &str) -> Outcome<Vec<String>> {
@@ -75,7 +82,11 @@ fn a_profile_shows_constructs(variable: &str) -> Outcome {
 }
 
 pub fn all() -> Vec<Trial> {
-    let mut trials = trials![a_tool_without_callbacks, a_copy_does_not_hold_up_other_constructs];
+    let mut trials = trials![
+        a_tool_without_callbacks,
+        a_copy_does_not_hold_up_other_constructs,
+        unmapping_seems_atomic
+    ];
     for (rig, form) in [(CPU, "plain"), (CPU, "emi"), (NVIDIA, "plain"), (NVIDIA, "emi")] {
         trials.push(trial(format!("{}::tool::{form}", rig.label()), move || {
             a_tool_hears_what_it_would_from_llvm(rig, form)

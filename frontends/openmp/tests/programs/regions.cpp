@@ -107,6 +107,33 @@ CASE(lambdas) {
   CHECK(total[0], 21);
 }
 
+CASE(lambdas_that_are_copied_back) {
+  int total[1] = {1};
+  auto add = [&total] { total[0] += 10; };
+#pragma omp target data map(total)
+#pragma omp target map(tofrom : add)
+  add();
+  add();
+  CHECK(total[0], 21);
+}
+
+static int two = 2;
+
+CASE(scopes_are_no_steps) {
+  struct Size { enum { THREE = 3 }; } size;
+  int values[8] = {};
+#pragma omp target data map(values)
+  {
+    for (int &value : values)
+      value = 1;
+#pragma omp target update to(values[0 : ::two])
+#pragma omp target update to(values[3 : decltype(size)::THREE])
+#pragma omp target update to(values[5 + ::two])
+  }
+  for (int i = 0; i < 8; i++)
+    CHECK(values[i], i != 2 && i != 6);
+}
+
 #pragma omp begin declare target
 volatile int seed = 6;
 struct Square {

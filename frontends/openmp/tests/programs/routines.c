@@ -100,7 +100,11 @@ CASE(bad_arguments_fail) {
   CHECK(omp_target_memcpy_rect(memory, &x, 1, 1, two, one, one, two, two, DEVICE, HOST) != 0, 1);
   CHECK(omp_target_disassociate_ptr(&x, DEVICE) != 0, 1);
 #pragma omp target data map(x)
-  CHECK(omp_target_associate_ptr(&x, memory, 4, 0, DEVICE) != 0, 1);
+  {
+    CHECK(omp_target_associate_ptr(&x, memory, 4, 0, DEVICE) != 0, 1);
+    // If this were accepted, the copy back would fail.
+    omp_target_free(omp_get_mapped_ptr(&x, DEVICE), DEVICE);
+  }
 }
 
 CASE(interop) {

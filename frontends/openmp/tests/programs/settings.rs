@@ -9,6 +9,7 @@ use crate::rig::{AMD, AMD_19, NVIDIA, NVIDIA_19, Rig};
 const LIMITS: &[(&str, &[Rig], [&str; 2])] = &[
     ("stack", &[NVIDIA, NVIDIA_19, AMD, AMD_19], ["LIBOMPTARGET_STACK_SIZE", "65536"]),
     ("heap", &[NVIDIA, NVIDIA_19], ["LIBOMPTARGET_HEAP_SIZE", "67108864"]),
+    ("threads", &[NVIDIA], ["OMP_TEAMS_THREAD_LIMIT", "32"]),
     ("shared", &[NVIDIA, NVIDIA_19, AMD, AMD_19], ["LIBOMPTARGET_SHARED_MEMORY_SIZE", "4096"]),
 ];
 

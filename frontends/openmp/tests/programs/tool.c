@@ -70,12 +70,21 @@ static void hold_large_copy(ompt_id_t target, ompt_id_t id, ompt_target_data_op_
     usleep(100);
 }
 
+static void delay_download(ompt_id_t target, ompt_id_t id, ompt_target_data_op_t kind) {
+  if (kind == ompt_target_data_transfer_from_device) {
+    is_copying = 1;
+    usleep(100000);
+  }
+}
+
 static int start(ompt_function_lookup_t lookup, int initial_device, ompt_data_t *data) {
   ompt_set_callback_t set = (ompt_set_callback_t)lookup("ompt_set_callback");
 #define SET(event, function) CHECK(set(ompt_callback_##event, (ompt_callback_t)function), ompt_set_always)
   const char *form = getenv("CALLBACKS");
   if (!strcmp(form, "hold")) {
     SET(target_data_op, hold_large_copy);
+  } else if (!strcmp(form, "delay")) {
+    SET(target_data_op, delay_download);
   } else if (strcmp(form, "none")) {
     SET(device_initialize, on_initialize);
     SET(device_finalize, on_finalize);
@@ -130,8 +139,9 @@ CASE(info_by_call) {
   constructs();
 }
 
+static char large[4096];
+
 CASE(copy_beside_regions) {
-  static char large[4096];
   _Atomic int is_done = 0;
 #pragma omp parallel num_threads(2)
   if (omp_get_thread_num() == 0) {
@@ -150,3 +160,28 @@ CASE(copy_beside_regions) {
   }
   CHECK(is_copying, 1);
 }
+
+// It looks at `large` while the tool delays another thread's copy of that.
+static void beside_unmapping(void (*look)(void)) {
+#pragma omp target enter data map(alloc : large)
+#pragma omp target
+  large[9] = 7;
+#pragma omp parallel num_threads(2)
+  if (omp_get_thread_num() == 0) {
+#pragma omp target exit data map(from : large)
+  } else {
+    while (!is_copying)
+      usleep(100);
+    look();
+    CHECK(*(volatile char *)&large[9], 7);
+  }
+}
+
+static void update(void) {
+#pragma omp target update from(large[9 : 1])
+}
+
+static void ask(void) { CHECK(IS_MAPPED(large), 0); }
+
+CASE(update_beside_unmapping) { beside_unmapping(update); }
+CASE(query_beside_unmapping) { beside_unmapping(ask); }
