@@ -39,6 +39,8 @@ pub struct Device {
     pub table: Mutex<Table>,
     /// How many jobs their tasks have left unfinished.
     pub unfinished_jobs: AtomicUsize,
+    /// How many threads are launching a region.
+    pub launches: AtomicUsize,
     pub is_known_to_tool: AtomicBool,
     cuda_context: OnceLock<Address>,
     programs: Mutex<Vec<Arc<Program>>>,
@@ -78,6 +80,7 @@ impl Device {
             is_zero_copy: is_apu && reaches_pageable_memory,
             table: Mutex::default(),
             unfinished_jobs: AtomicUsize::new(0),
+            launches: AtomicUsize::new(0),
             is_known_to_tool: AtomicBool::new(false),
             cuda_context: OnceLock::new(),
             programs: Mutex::default(),

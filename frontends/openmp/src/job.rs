@@ -28,6 +28,8 @@ const MAX_UNFINISHED: usize = 128;
 /// A job that is older does not mind being noticed a nap late, which spares the cores.
 const LONG: Duration = Duration::from_millis(100);
 const NAP: Duration = Duration::from_micros(50);
+/// Queries slow the driver's launches down, so a job gives way to those, but for no longer than this.
+const PATIENCE: Duration = Duration::from_millis(1);
 
 #[derive(Clone, Copy)]
 pub struct Construct {
@@ -60,6 +62,7 @@ pub struct Job {
 struct Unfinished {
     job: Job,
     since: Instant,
+    last_query: Instant,
     _destructors: WithheldDestructors,
 }
 
@@ -148,7 +151,10 @@ impl Job {
             let teams = if has_teams { asked.teams[0].max(0) as u32 } else { 1 };
             let _observed = observer.launch(&kernel, &shape, teams);
             self.is_running = true;
-            frame.launch(*queue, &kernel, &shape)
+            device.launches.fetch_add(1, Ordering::Relaxed);
+            let outcome = frame.launch(*queue, &kernel, &shape);
+            device.launches.fetch_sub(1, Ordering::Relaxed);
+            outcome
         }
     }
 
@@ -207,7 +213,9 @@ impl Job {
                 // drops the box.
                 unsafe {
                     let _destructors = WithheldDestructors::of(place);
-                    let unfinished = Unfinished { job: self, since: Instant::now(), _destructors };
+                    let since = Instant::now();
+                    let unfinished =
+                        Unfinished { job: self, since, last_query: since, _destructors };
                     place.write(Box::into_raw(Box::new(unfinished)).cast());
                 }
                 return Ok(());
@@ -226,12 +234,17 @@ impl Job {
 /// [`Job::finish`] has filled the place, and no other thread uses it.
 pub unsafe fn poll(place: &mut *mut c_void) {
     // SAFETY: the caller's promise is the same.
-    let Unfinished { job, since, .. } = unsafe { &mut *place.cast::<Unfinished>() };
+    let Unfinished { job, since, last_query, .. } = unsafe { &mut *place.cast::<Unfinished>() };
+    let now = Instant::now();
+    if job.device.launches.load(Ordering::Relaxed) > 0 && now - *last_query < PATIENCE {
+        return;
+    }
+    *last_query = now;
     if job.advance_while_idle().unwrap_or_else(|error| job.construct.fail(error)) {
         job.device.unfinished_jobs.fetch_sub(1, Ordering::Relaxed);
         // SAFETY: it is the box from `finish`, and nothing else refers to it now.
         unsafe { Box::from_raw(std::mem::take(place).cast::<Unfinished>()) }.job.end();
-    } else if settings().is_profiled || since.elapsed() > LONG {
+    } else if settings().is_profiled || now - *since > LONG {
         // A profile would show each query.
         thread::sleep(NAP);
     }
