@@ -270,12 +270,23 @@ float whole_atan2(float y, float x) {
 }
 
 // Vulkan's are formulas of exp and log, whose parts overflow or cancel before the result does.
-float whole_tanh(float x) { return abs(x) > 10 ? sign(x) : tanh(x); }
+// Near zero, an odd function's series takes over, given its coefficients from the cube on.
+float odd(float x, float formula, float a, float b, float c) {
+  float square = x * x;
+  return abs(x) < 0.125f ? x * (1 + square * (a + square * (b + square * c))) : formula;
+}
+
+float whole_sinh(float x) { return odd(x, sinh(x), 1.0f / 6, 1.0f / 120, 1.0f / 5040); }
+float whole_atanh(float x) { return odd(x, atanh(x), 1.0f / 3, 1.0f / 5, 1.0f / 7); }
 float whole_acosh(float x) { return x > 1e8 ? log(x) + 0.69314718f : acosh(x); }
+
+float whole_tanh(float x) {
+  return odd(x, abs(x) > 10 ? sign(x) : tanh(x), -1.0f / 3, 2.0f / 15, -17.0f / 315);
+}
 
 float whole_asinh(float x) {
   float magnitude = abs(x) > 1e8 ? log(abs(x)) + 0.69314718f : asinh(abs(x));
-  return x < 0 ? -magnitude : magnitude;
+  return odd(x, x < 0 ? -magnitude : magnitude, -1.0f / 6, 3.0f / 40, -5.0f / 112);
 }
 
 // Asserts. The layout and the ordering rules are those of the plugin SDK's assert_log.rs.

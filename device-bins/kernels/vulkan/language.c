@@ -240,6 +240,12 @@ __gpu_kernel void edge_functions(const float *inputs, float *results) {
   next[3] = asinhf(x), next[4] = acoshf(1 + fabsf(x));
 }
 
+// Vulkan's own cancel near zero.
+__gpu_kernel void odd_functions(const float *inputs, float *results) {
+  float x = inputs[__gpu_thread_id(0)], *next = results + 4 * __gpu_thread_id(0);
+  next[0] = sinhf(x), next[1] = tanhf(x), next[2] = asinhf(x), next[3] = atanhf(x);
+}
+
 // Each group goes on from what another wrote, with plain accesses under a lock.
 __gpu_kernel void take_turns(uint32_t *lock, uint32_t *counts) {
   if (__gpu_thread_id(0) != 0)

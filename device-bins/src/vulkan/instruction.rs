@@ -17,11 +17,11 @@ const MATH_PREFIX: &str = "__offload_math_";
 /// Those that Vulkan has, for `float` only.
 #[rustfmt::skip]
 const MATH: &[&str] = &[
-    "acos", "asin", "atan", "atanh", "cos", "cosh", "exp", "exp2", "log", "log10", "log2", "rsqrt",
-    "sin", "sinh", "tan",
+    "acos", "asin", "atan", "cos", "cosh", "exp", "exp2", "log", "log10", "log2", "rsqrt", "sin",
+    "tan",
 ];
 /// Those that it has for a part of C's domain. The prelude does the rest.
-const PARTIAL_MATH: &[&str] = &["acosh", "asinh", "atan2", "pow", "tanh"];
+const PARTIAL_MATH: &[&str] = &["acosh", "asinh", "atan2", "atanh", "pow", "sinh", "tanh"];
 /// Intrinsics that only inform the optimiser.
 const HINTS: &[&str] =
     &["lifetime.", "assume", "experimental.noalias", "sideeffect", "invariant.", "prefetch"];

@@ -18,6 +18,7 @@ pub const TESTS: &[Test] = tests![Device:
     c_means_the_same_as_on_the_cpu,
     math_functions,
     math_functions_at_their_edges,
+    math_functions_keep_their_digits_near_zero,
     locks_order_plain_accesses,
     work_items_end_between_barriers,
     only_parting_work_items_cost_shared_memory,
@@ -108,6 +109,18 @@ fn math_functions_at_their_edges(d: &Device) {
                     || ((found - right) / right.abs().max(1.0)).abs() < 1e-3
             });
         assert!(is_close, "for {x} and {y}: {found:?}, not {expected:?}");
+    }
+}
+
+fn math_functions_keep_their_digits_near_zero(d: &Device) {
+    let inputs = [0f32, 1e-30, 1.5e-6, -1e-3, 0.124, -0.126, 0.7];
+    let (given, results) = (d.upload(&inputs), d.zeros::<f32>(4 * inputs.len()));
+    let (program, size) = (d.program(&LANGUAGE), inputs.len() as u32);
+    program.kernel("odd_functions").run(shape(1, size), &args![&given, &results]);
+    for (x, found) in inputs.map(f64::from).into_iter().zip(results.read().chunks(4)) {
+        let expected = [x.sinh(), x.tanh(), x.asinh(), x.atanh()].map(|right| right as f32);
+        let is_close = |(found, right): (&f32, f32)| (found - right).abs() <= 2e-5 * right.abs();
+        assert!(found.iter().zip(expected).all(is_close), "for {x}: {found:?}, not {expected:?}");
     }
 }
 
