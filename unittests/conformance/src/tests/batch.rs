@@ -111,6 +111,7 @@ fn profile_may_start_while_launches_gather(d: &Device) {
     let (program, folder) = (d.program(&BASIC), tempfile::tempdir().unwrap());
     let path = CString::new(format!("{}/profile.json", folder.path().display())).unwrap();
     let (queue, sequence) = (d.batching_queue(&program), d.zeros(20));
+    compile_fibonacci(d, &program);
     let busy = d.occupy(&queue);
     fibonacci(&queue, &program, &sequence, 0..10);
     ok!(olStartProfile(path.as_ptr()));
