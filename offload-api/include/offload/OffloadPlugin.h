@@ -499,6 +499,19 @@ typedef struct ol_plugin_table_t {
   /// included. A plugin needs it if other libraries can work on its memory.
   ol_errc_t (*wait_for_all_streams)(void *Device, ol_plugin_error_t *Error);
 
+  /// The same wait for the runtime's background work, which may also wait for later work, or
+  /// decline. It must hold up no other thread's calls. Without it, wait_for_all_streams must not
+  /// either.
+  ol_errc_t (*await_quiet)(void *Device, bool *HasWaitedOut, ol_plugin_error_t *Error);
+
+  /// Called when the device has just been idle, for a plugin whose await_quiet uses something up.
+  /// It may wait like free.
+  void (*renew_quiet_waits)(void *Device);
+
+  /// Frees device memory that no library's work uses, without waiting for any stream. It tells
+  /// whether it could.
+  bool (*free_at_once)(void *Device, uintptr_t Address);
+
   /// The bytes of device memory that can still be allocated.
   ol_errc_t (*available_memory)(void *Device, uint64_t *BytesOut, ol_plugin_error_t *Error);
 

@@ -250,6 +250,28 @@ impl Device for LoadedDevice {
         unsafe { call!(table, wait_for_all_streams(*handle)) }
     }
 
+    fn await_quiet(&self) -> Result<bool> {
+        let (Object { table, handle, .. }, mut has_waited) = (&self.object, false);
+        if table.await_quiet.is_none() {
+            return self.wait_for_all_streams().map(|()| true);
+        }
+        // SAFETY: the device is live.
+        unsafe { call!(table, await_quiet(*handle, &mut has_waited)) }.map(|()| has_waited)
+    }
+
+    fn renew_quiet_waits(&self) {
+        if let Some(renew) = self.object.table.renew_quiet_waits {
+            // SAFETY: the device is live.
+            unsafe { renew(self.object.handle) };
+        }
+    }
+
+    unsafe fn free_at_once(&self, address: Address) -> bool {
+        let Object { table, handle, .. } = &self.object;
+        // SAFETY: the caller's promise is the same.
+        table.free_at_once.is_some_and(|free| unsafe { free(*handle, address) })
+    }
+
     fn native_context(&self) -> Option<usize> {
         // SAFETY: the device is live.
         let context = unsafe { self.object.table.native_context?(self.object.handle) };

@@ -103,21 +103,19 @@ pub trait Device: Send + Sync {
     }
 
     /// The same wait in a way that holds up no other thread, for a plugin that can do that so many
-    /// times. It may also wait for later work. False if it has not waited.
-    #[doc(hidden)]
+    /// times. It may also wait for later work. False if it has not waited. A plugin needs it if
+    /// [`Self::wait_for_all_streams`] does hold up others.
     fn await_quiet(&self) -> Result<bool> {
         self.wait_for_all_streams().map(|()| true)
     }
 
     /// Makes more of those waits possible. It may itself wait like a release.
-    #[doc(hidden)]
     fn renew_quiet_waits(&self) {}
 
     /// Frees device memory without waiting for any stream, if it can.
     ///
     /// # Safety
     /// It is a live allocation that no unfinished work of any library uses.
-    #[doc(hidden)]
     unsafe fn free_at_once(&self, address: Address) -> bool {
         let _ = address;
         false

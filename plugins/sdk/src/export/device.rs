@@ -181,6 +181,25 @@ pub unsafe extern "C" fn wait_for_all_streams(handle: Handle, report: *mut Plugi
     unsafe { answer(report, || device(handle).wait_for_all_streams()) }
 }
 
+pub unsafe extern "C" fn await_quiet(
+    handle: Handle,
+    out: *mut bool,
+    report: *mut PluginError,
+) -> Errc {
+    // SAFETY: see the parent module.
+    unsafe { answer(report, || device(handle).await_quiet().map(|it| *out = it)) }
+}
+
+pub unsafe extern "C" fn renew_quiet_waits(handle: Handle) {
+    // SAFETY: see the parent module.
+    or_default(|| unsafe { device(handle) }.renew_quiet_waits());
+}
+
+pub unsafe extern "C" fn free_at_once(handle: Handle, address: Address) -> bool {
+    // SAFETY: see the parent module.
+    or_default(|| unsafe { device(handle).free_at_once(address) })
+}
+
 pub unsafe extern "C" fn native_context(handle: Handle) -> usize {
     // SAFETY: see the parent module.
     or_default(|| unsafe { device(handle) }.native_context()).unwrap_or(0)

@@ -303,9 +303,10 @@ fn update_needs_the_same_shape(d: &Device) {
     let graph = queue.record(|| [&a, &b].iter().for_each(|it| queue.fill(it, &[1])));
     let shorter = queue.record(|| queue.fill(&a, &[2]));
     graph.try_update(&shorter).fails_with(Errc::INVALID_ARGUMENT).mentions(&["2", "1"]);
+    let program = d.program(&BASIC);
     let other_kind = queue.record(|| {
         queue.fill(&a, &[2]);
-        queue.copy(&b, &a);
+        queue.launch(program.kernel("no_arguments"), ONE, &[]);
     });
     let side_by_side = queue.record(|| {
         other.wait(&[&queue.event()]);

@@ -35,8 +35,9 @@ fn each_command_of_a_graph_is_a_slice(d: &Device) {
     let mut handle = String::new();
     let events = profile_of(d, |d| {
         let (queue, program, sequence) = (d.queue(), d.program(&BASIC), d.alloc(DEVICE, 2));
+        let sevens = d.upload(&[7; 2]);
         let graph = queue.record(|| {
-            queue.fill(&sequence, &[7]);
+            queue.copy(&sequence, &sevens);
             fibonacci(&queue, &program, &sequence, 0..1);
             queue.call_borrowed(&|| ());
             fibonacci(&queue, &program, &sequence, 1..2);
@@ -50,7 +51,7 @@ fn each_command_of_a_graph_is_a_slice(d: &Device) {
     let is_replayed = |it: &&Value| it["cat"] == "queue" && it["args"]["call"] == "olLaunchGraph";
     let replayed = Vec::from_iter(events.iter().filter(is_replayed));
     let names = Vec::from_iter(replayed.iter().map(|it| it["name"].as_str().unwrap()));
-    assert_eq!(names, ["fill", "fibonacci", "on the host", "fibonacci"].repeat(3));
+    assert_eq!(names, ["copy", "fibonacci", "on the host", "fibonacci"].repeat(3));
     assert!(replayed.iter().all(|it| it["args"]["graph"] == handle));
     assert_eq!(facts(&events, "fibonacci", "graph").as_array().unwrap()[6..], [Value::Null]);
     assert_eq!(facts(&events, "olEndGraph", "graph"), json!([handle]));
