@@ -49,6 +49,8 @@ static void store(ol_queue_handle_t queue, uint32_t value) {
   CALL(olMemAlloc, device, OL_ALLOC_TYPE_HOST, sizeof value, &arguments.result);
   CALL(olLaunchKernel, queue, device, kernel, &arguments, sizeof arguments, &shape);
   CALL(olLaunchHostFunction, queue, report, arguments.result);
+  // A worker then runs the kernel, and has to do without the loader's lock.
+  usleep(5000);
   CALL(olSyncQueue, queue);
   CALL(olMemFree, arguments.result);
   CALL(olDestroyProgram, program);

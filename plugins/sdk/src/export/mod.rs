@@ -61,7 +61,14 @@ static PLUGIN: OnceLock<Box<dyn Plugin>> = OnceLock::new();
 #[doc(hidden)]
 pub fn table_of(create: Create) -> *const c_void {
     CREATE.get_or_init(|| create);
+    prepare_spawning();
     (&raw const TABLE).cast()
+}
+
+/// The first spawn in each copy of `std` calls `dlsym`. On a worker, that would wait for a `dlopen`
+/// whose constructor waits for the worker. This one does the look-up and then fails for want of a stack.
+fn prepare_spawning() {
+    drop(std::thread::Builder::new().stack_size(isize::MAX as usize / 2).spawn(|| ()));
 }
 
 fn plugin() -> &'static dyn Plugin {
