@@ -249,6 +249,8 @@ impl Queue {
                 std::hint::spin_loop();
             }
             if self.submitted.load(Ordering::Acquire) > oldest {
+                // It stays so for as long as a thread is descheduled in the midst of `issue`.
+                std::thread::yield_now();
                 continue;
             }
             let mut locked = self.lock();
