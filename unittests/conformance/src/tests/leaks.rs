@@ -43,23 +43,22 @@ fn gauges() -> [i64; 6] {
 const BATCHES: usize = 5;
 const MAX_BATCHES: usize = 15;
 
-fn assert_flat(cycles: usize, cycle: impl FnMut(usize)) {
-    // Less than one smallest heap block per cycle.
-    assert_flat_but_for(16, cycles, cycle);
+/// Less than one smallest heap block.
+const NO_LEAK: usize = 16;
+
+fn assert_flat(cycles: usize, mut cycle: impl FnMut(usize)) {
+    assert_batches_flat(NO_LEAK, cycles, |batch| (0..batch).for_each(&mut cycle));
 }
 
 /// For cycles in which the driver compiles a kernel.
-fn assert_flat_compiling(d: &Device, cycles: usize, cycle: impl FnMut(usize)) {
-    assert_flat_but_for(
-        if d.has(Feature::LeakFreeCompiler) { 16 } else { 16 << 10 },
-        cycles,
-        cycle,
-    );
+fn assert_flat_compiling(d: &Device, cycles: usize, mut cycle: impl FnMut(usize)) {
+    let bytes_per_cycle = if d.has(Feature::LeakFreeCompiler) { NO_LEAK } else { 16 << 10 };
+    assert_batches_flat(bytes_per_cycle, cycles, |batch| (0..batch).for_each(&mut cycle));
 }
 
 /// A leak shows in every batch, or in the total. Pools grow too, whenever scheduling makes the
 /// backlog longer than ever before. That ends and a leak does not, so growth earns more batches.
-fn assert_flat_but_for(bytes_per_cycle: usize, cycles: usize, mut cycle: impl FnMut(usize)) {
+fn assert_batches_flat(bytes_per_cycle: usize, cycles: usize, mut run: impl FnMut(usize)) {
     let batch = cycles.div_ceil(BATCHES);
     let steady = [(bytes_per_cycle * batch).clamp(4096, 1 << 20) as i64, 4 << 20, 0, 0, 0, 0];
     let total = [8 << 20, 128 << 20, 64, 16, 256, 256];
@@ -68,7 +67,7 @@ fn assert_flat_but_for(bytes_per_cycle: usize, cycles: usize, mut cycle: impl Fn
     };
     let mut readings = Vec::with_capacity(MAX_BATCHES);
     for count in 1..=MAX_BATCHES {
-        (0..batch).for_each(&mut cycle);
+        run(batch);
         readings.push(gauges());
         if count >= BATCHES && (0..GAUGES.len()).all(|gauge| has_paused(&readings, gauge)) {
             break;
@@ -137,13 +136,17 @@ fn programs_and_symbols(d: &Device) {
 fn allocations(d: &Device) {
     llvm_defect("it frees memory with no regard for queued work");
     let queue = d.queue();
-    assert_flat(soak(5000, MILLION), |cycle| {
-        let buffer = d.alloc::<u32>(d.kinds()[cycle % 3], 1 << (cycle % 20));
-        queue.fill(&buffer.slice(0, 1), &[1]);
-        buffer.free();
-        if cycle % 10 == 9 {
-            queue.sync();
+    assert_batches_flat(NO_LEAK, soak(5000, MILLION), |batch| {
+        for cycle in 0..batch {
+            let buffer = d.alloc::<u32>(d.kinds()[cycle % 3], 1 << (cycle % 20));
+            queue.fill(&buffer.slice(0, 1), &[1]);
+            buffer.free();
+            if cycle % 10 == 9 {
+                queue.sync();
+            }
         }
+        // Scheduling decides how many freed blocks the pool holds. The group `pool` tests its bound.
+        d.trim();
     });
 }
 
