@@ -42,13 +42,13 @@ mod random;
 mod reclamation;
 
 use std::cell::{Cell, RefCell};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::shuttle::scheduler::{PctScheduler, RandomScheduler};
 use std::shuttle::{Config, FailurePersistence, MaxSteps, Runner};
 use std::waiting::Timed;
 
 use calls::{find, search_path};
-use offload_test_support::{Outcome, run};
+use offload_test_support::{Outcome, Trial, output_of, run, trial};
 use source::tests::fixture::{self, Fixture};
 use source::tests::mock::{self, Model};
 use source::*;
@@ -66,18 +66,34 @@ std::thread_local! {
     static NOTES: RefCell<Vec<String>> = const { RefCell::new(Vec::new()) };
 }
 
-fn main() {
+/// Set in the process that runs one trial for another.
+const CHILD_VARIABLE: &str = "OFFLOAD_TEST_CHILD";
+
+fn main() -> ExitCode {
+    let groups = [lock_free::all(), queues::all(), reclamation::all(), calls::all(), random::all()];
+    let trials = groups.into_iter().flatten();
+    if std::env::var_os(CHILD_VARIABLE).is_none() {
+        return run(trials.map(in_own_process).collect());
+    }
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         HAS_PANICKED.set(true);
         NOTES.take().iter().for_each(|note| eprintln!("{note}"));
         report(panic);
     }));
-    let groups = [lock_free::all(), queues::all(), reclamation::all(), calls::all(), random::all()];
-    let has_failed = run(groups.into_iter().flatten().collect()) != ExitCode::SUCCESS;
+    let has_failed = run(trials.collect()) != ExitCode::SUCCESS;
     // SAFETY: the output has been written. The runtime's handlers of `exit` would use shuttle's
     // atomics outside a schedule.
     unsafe { libc::_exit(has_failed.into()) }
+}
+
+/// The modules' statics outlive a trial. What earlier ones left there would change its schedules.
+fn in_own_process(original: Trial) -> Trial {
+    let name = original.name().to_owned();
+    trial(name.clone(), move || {
+        let mut command = Command::new(std::env::current_exe()?);
+        output_of(command.args(["--exact", &name]).env(CHILD_VARIABLE, "1")).map(drop)
+    })
 }
 
 /// Runs `scenario` on a new runtime in each schedule. The models share the schedules.
@@ -93,10 +109,6 @@ fn on<const N: usize>(models: [Model; N], schedules: usize, scenario: fn(&Fixtur
 /// A third of the schedules change threads at random. The others run each thread for as long as
 /// they can, but for one or two interruptions, which finds the faults that need a long stall.
 fn explore(schedules: usize, scenario: impl Fn() + Copy + Send + Sync + 'static) -> Outcome {
-    // The modules' statics cannot serve two schedulers at once.
-    static TURN: std::sync::Mutex<()> = std::sync::Mutex::new(());
-    let _turn = TURN.lock();
-    HAS_PANICKED.set(false);
     let scenario = move || {
         NOTES.take();
         scenario();
