@@ -55,7 +55,7 @@ impl Writer<'_> {
     }
 
     /// Whether the block is worth a copy for when all lanes are active. Before AVX-512, a mask takes
-    /// a register for each that it covers, and some processors are slow to store under one.
+    /// a register for each that it covers. Even with it, Zen 5 streams memory far slower under one.
     fn gains_when_full(&self) -> bool {
         let nodes = &self.region().blocks[self.block].nodes;
         let is_masked = |&id: &Id| match self.nodes[id].kind {
@@ -65,7 +65,6 @@ impl Writer<'_> {
         };
         self.mask != ALL
             && self.width > 1
-            && self.machine.level < 4
             && self.version.variant.layout != Layout::Warps
             && nodes.len() <= MOST_COPIED
             && nodes.iter().any(is_masked)
