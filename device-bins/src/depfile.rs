@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
 /// The prerequisites in a compiler's one rule.
-pub(crate) fn read(rule: &[u8]) -> Vec<PathBuf> {
+pub fn read(rule: &[u8]) -> Vec<PathBuf> {
     let start = rule.windows(2).position(|pair| matches!(pair, [b':', b' ' | b'\n']));
     let mut rest = start.map_or(&[][..], |colon| &rule[colon + 1..]);
     let mut names = vec![Vec::new()];

@@ -12,7 +12,7 @@
 mod amdgpu;
 mod clang;
 mod cpu;
-mod depfile;
+pub mod depfile;
 mod error;
 mod front;
 mod gpu;

@@ -8,7 +8,7 @@ use clap::error::ErrorKind;
 use super::{is_standard_stream, usage};
 use crate::Result;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Dependencies (each also with one dash, as -MD)")]
 #[group(id = "depfile")]
 pub struct Arguments {
@@ -22,19 +22,19 @@ pub struct Arguments {
 
     /// Where to write the rule [default: the image's name with the extension .d]
     #[arg(long = "MF", value_name = "FILE", overrides_with = "file")]
-    file: Option<PathBuf>,
+    pub file: Option<PathBuf>,
 
     /// A target of the rule, as it is to be written [default: the image]
     #[arg(long = "MT", value_name = "TARGET")]
-    written_targets: Vec<OsString>,
+    pub written_targets: Vec<OsString>,
 
     /// Like --MT, with the characters escaped that are special to make
     #[arg(long = "MQ", value_name = "TARGET")]
-    quoted_targets: Vec<PathBuf>,
+    pub quoted_targets: Vec<PathBuf>,
 
     /// Add an empty rule for each header, so that make goes on when one is deleted
     #[arg(long = "MP", overrides_with = "empty_rules")]
-    empty_rules: bool,
+    pub empty_rules: bool,
 }
 
 impl Arguments {

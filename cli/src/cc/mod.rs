@@ -1,6 +1,6 @@
 //! `offload cc`
 
-mod depfile;
+pub mod depfile;
 mod spelling;
 
 use std::ffi::OsString;

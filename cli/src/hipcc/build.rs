@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{fmt, fs, io};
 
+use offload_device_bins::depfile;
 use offload_device_bins::hip::{DeviceCode, Purpose, Relocatable, Toolchain};
 use tempfile::TempDir;
 
@@ -13,6 +14,7 @@ use super::archives;
 use super::installation::Installation;
 use super::invocation::{Goal, Invocation, Source, Word};
 use super::options::Use;
+use super::rule::Rule;
 use crate::{Result, cc, tell};
 
 /// The library is given only the image's address, and finds its end by these.
@@ -34,6 +36,7 @@ pub struct Build<'a> {
     invocation: &'a Invocation,
     installation: &'a Installation,
     toolchain: &'a Toolchain,
+    rule: Option<Rule>,
     scratch: TempDir,
 }
 
@@ -46,7 +49,7 @@ impl<'a> Build<'a> {
         let scratch = tempfile::Builder::new().prefix("offload-hipcc-").tempdir();
         let scratch =
             scratch.map_err(|cause| format!("cannot create a temporary directory: {cause}"))?;
-        Ok(Self { invocation, installation, toolchain, scratch })
+        Ok(Self { invocation, installation, toolchain, rule: Rule::of(invocation), scratch })
     }
 
     pub fn run(&self) -> Result {
@@ -58,7 +61,7 @@ impl<'a> Build<'a> {
         {
             return Err(format!("the output '{}' is the source itself", output.display()).into());
         }
-        if words.iter().all(|word| matches!(word, Word::Option(Use::Everywhere | Use::Host, _))) {
+        if words.iter().all(|word| matches!(word, Word::Option(used, _) if *used != Use::Linker)) {
             // A question such as --version, or clang's complaint of no input.
             return finish(self.toolchain.clang().args(self.flags(&[Use::Everywhere, Use::Host])));
         }
@@ -69,7 +72,7 @@ impl<'a> Build<'a> {
             _ if output.is_some() && sources.len() > 1 => {
                 Err("-o names one file, but each source makes its own".into())
             }
-            _ => sources.iter().try_for_each(|source| self.compile(source, output.as_deref())),
+            _ => sources.iter().try_for_each(|source| self.compile_alone(source)),
         }
     }
 
@@ -77,12 +80,20 @@ impl<'a> Build<'a> {
         self.invocation.options(uses).flatten().cloned().collect()
     }
 
-    /// Makes an object, or what else the goal is.
-    fn compile(&self, source: &Source, output: Option<&Path>) -> Result {
+    fn compile_alone(&self, source: &Source) -> Result {
+        let is_only_rule = self.rule.as_ref().is_some_and(|rule| rule.replaces_output);
+        let output = self.invocation.output.as_deref().filter(|_| !is_only_rule);
+        let files = self.compile(source, output)?;
+        self.write_rule(output.unwrap_or(&named_after(source, "o")), files)
+    }
+
+    /// Makes an object, or what else the goal is. It gives the files for the rule, if one is wanted.
+    fn compile(&self, source: &Source, output: Option<&Path>) -> Result<Vec<PathBuf>> {
+        let purpose = Purpose { is_relocatable: self.invocation.is_relocatable, is_module: false };
         let (mut command, path) = match source.is_hip() {
             true => {
                 let path = self.readable_again(source)?;
-                (self.with_device_code(&path)?, path)
+                (self.with_device_code(&path, purpose)?, path)
             }
             false => (self.toolchain.clang(), source.path.clone()),
         };
@@ -100,43 +111,45 @@ impl<'a> Build<'a> {
             Goal::Image | Goal::HostOnly => None,
         });
         command.args(output.into_iter().flat_map(|output| [Path::new("-o"), output]));
-        command.args(self.names_of_rule());
-        finish(command.arg("-x").arg(&source.language).arg(path))
+        // clang lists nothing for a source that it does not preprocess.
+        let list = self.scratch.path().join("host.d");
+        if let Some(rule) = &self.rule {
+            fs::write(&list, "")?;
+            command.args(rule.host_flags()).arg("-MF").arg(&list);
+        }
+        finish(command.arg("-x").arg(&source.language).arg(&path))?;
+        let mut files = if self.rule.is_some() { depfile::read(&fs::read(list)?) } else { vec![] };
+        if source.is_hip() {
+            files.extend(self.files_of_device_code(&path, purpose)?);
+        }
+        Ok(files)
     }
 
-    /// clang would name a rule of dependencies after the temporary object.
-    fn names_of_rule(&self) -> Vec<OsString> {
-        let has = |starts: &[&str]| {
-            self.invocation
-                .has_option(|option| starts.iter().any(|it| option.starts_with(it.as_bytes())))
-        };
-        let mut flags = Vec::new();
-        if self.invocation.goal == Goal::Program && has(&["-MD", "-MMD"]) {
-            if !has(&["-MF"]) {
-                flags.extend(["-MF".into(), self.program().with_extension("d").into()]);
-            }
-            if !has(&["-MT", "-MQ"]) {
-                flags.extend(["-MQ".into(), self.program().into()]);
-            }
-        }
-        flags
+    fn files_of_device_code(&self, source: &Path, purpose: Purpose) -> Result<Vec<PathBuf>> {
+        let Some(rule) = &self.rule else { return Ok(Vec::new()) };
+        Ok(self.toolchain.files_read(source, &self.device_flags(source), purpose, rule.listing)?)
+    }
+
+    fn write_rule(&self, target: &Path, mut files: Vec<PathBuf>) -> Result {
+        let Some(rule) = self.rule.as_ref().filter(|_| !files.is_empty()) else { return Ok(()) };
+        files.retain(|file| !file.starts_with(self.scratch.path()));
+        rule.write(self.invocation, target, files)
     }
 
     /// Builds a source's device code, and gives the command that embeds it in the host's.
-    fn with_device_code(&self, source: &Path) -> Result<Command> {
+    fn with_device_code(&self, source: &Path, purpose: Purpose) -> Result<Command> {
         let mut command = self.toolchain.clang_for_host();
         if self.invocation.goal == Goal::HostOnly {
             return Ok(command);
         }
-        let is_relocatable = self.invocation.is_relocatable;
-        let code = self.translate(source, Purpose { is_relocatable, is_module: false })?;
+        let code = self.translate(source, purpose)?;
         let file = self.scratch.path().join("device-code");
         command.arg(self.identity(source));
         // Optimising at the link could rename the function that this names.
         if !code.is_empty() && !self.invocation.has_option(|it| it.starts_with(b"-flto")) {
             command.arg("-D__OFFLOAD_HIP_REGISTERS_EARLY__");
         }
-        if is_relocatable {
+        if purpose.is_relocatable {
             fs::write(&file, code.to_bytes())?;
             let embed = OsString::from_iter(["-fembed-offload-object=".as_ref(), file.as_os_str()]);
             command.args(["-fgpu-rdc", "-Xclang"]).arg(embed);
@@ -151,13 +164,17 @@ impl<'a> Build<'a> {
     }
 
     fn translate(&self, source: &Path, purpose: Purpose) -> Result<DeviceCode> {
+        Ok(self.toolchain.translate(source, &self.device_flags(source), purpose)?)
+    }
+
+    fn device_flags(&self, source: &Path) -> Vec<OsString> {
         let is_of_c = |option: &OsString| {
             option.to_str().is_some_and(|it| it.starts_with("-std=") && !it.contains("++"))
         };
         let mut flags = self.flags(&[Use::Everywhere]);
         flags.retain(|option| !is_of_c(option));
         flags.push(self.identity(source).into());
-        Ok(self.toolchain.translate(source, &flags, purpose)?)
+        flags
     }
 
     /// What sets a source's static names apart from those of others, alike in all its passes.
@@ -195,14 +212,18 @@ impl<'a> Build<'a> {
 
     fn make_module(&self, sources: &[&Source]) -> Result {
         let purpose = Purpose { is_relocatable: sources.len() > 1, is_module: true };
-        let translate = |source: &&Source| match source.is_hip() {
-            true => self.translate(&self.readable_again(source)?, purpose),
-            false => Err(format!("'{}' is no HIP source", source.path.display()).into()),
-        };
-        let image = self.image(&sources.iter().map(translate).collect::<Result<Vec<_>>>()?)?;
-        let default =
-            Path::new(sources[0].path.file_name().unwrap_or_default()).with_extension("co");
-        cc::write(self.invocation.output.as_ref().unwrap_or(&default), &image, &mut io::stdout())
+        let (mut codes, mut files) = (Vec::new(), Vec::new());
+        for source in sources {
+            if !source.is_hip() {
+                return Err(format!("'{}' is no HIP source", source.path.display()).into());
+            }
+            let path = self.readable_again(source)?;
+            codes.push(self.translate(&path, purpose)?);
+            files.extend(self.files_of_device_code(&path, purpose)?);
+        }
+        let output = self.invocation.output.clone().unwrap_or(named_after(sources[0], "co"));
+        cc::write(&output, &self.image(&codes)?, &mut io::stdout())?;
+        self.write_rule(&output, files)
     }
 
     fn program(&self) -> &Path {
@@ -210,12 +231,12 @@ impl<'a> Build<'a> {
     }
 
     fn link(&self, sources: &[&Source]) -> Result {
-        let mut objects = Vec::new();
+        let (mut objects, mut files_read) = (Vec::new(), Vec::new());
         for (number, source) in sources.iter().enumerate() {
             // The linker's messages name the object.
             let stem = source.path.file_stem().unwrap_or_default().display();
             objects.push(self.scratch.path().join(format!("{stem}-{number}.o")));
-            self.compile(source, Some(&objects[number]))?;
+            files_read.extend(self.compile(source, Some(&objects[number]))?);
         }
 
         let mut command = self.toolchain.clang();
@@ -223,6 +244,7 @@ impl<'a> Build<'a> {
         let (mut objects, mut files) = (objects.into_iter(), Vec::new());
         for word in &self.invocation.words {
             let file = match word {
+                Word::Option(Use::Rule, _) => continue,
                 Word::Option(_, parts) => {
                     command.args(parts);
                     continue;
@@ -246,7 +268,8 @@ impl<'a> Build<'a> {
                 .arg("-Wl,--pop-state");
             command.args(["-Xlinker", "-rpath", "-Xlinker"]).args(library.parent());
         }
-        finish(command.arg("-o").arg(self.program()))
+        finish(command.arg("-o").arg(self.program()))?;
+        self.write_rule(self.program(), files_read)
     }
 
     /// Gives an object with the image of all that was built with `-fgpu-rdc`, if anything was.
@@ -270,6 +293,11 @@ impl<'a> Build<'a> {
         )?;
         Ok(Some(folder.join("image.o")))
     }
+}
+
+/// An output's name, where the command gives none.
+fn named_after(source: &Source, extension: &str) -> PathBuf {
+    Path::new(source.path.file_name().unwrap_or_default()).with_extension(extension)
 }
 
 /// Runs clang with the user's streams.

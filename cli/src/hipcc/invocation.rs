@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use offload_device_bins::{Optimization, Options, Target};
 
 use super::options::{self, Use};
-use super::targets;
+use super::{rule, targets};
 use crate::Result;
 
 /// Where the build stops. Of several, the last in this list counts.
@@ -135,7 +135,7 @@ impl Invocation {
             };
         } else if let Some(set) = option.strip_prefix("-march=") {
             self.device.cpu = set.parse().ok().or(self.device.cpu);
-        } else if matches!(option, "-E" | "-M" | "-MM" | "-fsyntax-only") {
+        } else if matches!(option, "-E" | "-fsyntax-only") || rule::replaces_output(option) {
             self.stop_at(Goal::HostOnly);
         } else if matches!(option, "-g" | "-g1" | "-g2" | "-g3" | "-gline-tables-only" | "-g0")
             || option.starts_with("-ggdb")

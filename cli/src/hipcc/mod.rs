@@ -9,6 +9,7 @@ mod installation;
 mod invocation;
 mod options;
 mod response;
+mod rule;
 mod targets;
 
 use std::env;

@@ -9,6 +9,8 @@ pub enum Use {
     /// Compiling host code, and linking.
     Host,
     Linker,
+    /// The rule of dependencies, which covers all steps.
+    Rule,
 }
 
 /// Their value is the next word.
@@ -31,8 +33,15 @@ const LINKER: &[&str] = &[
 
 #[rustfmt::skip]
 const HOST: &[&str] = &[
-    "--coverage", "--save-temps*", "-H", "-M*", "-Wa,*", "-Wp,-M*", "-Xassembler", "-fPIC", "-fpic",
+    "--coverage", "--save-temps*", "-H", "-MJ*", "-Wa,*", "-Xassembler", "-fPIC", "-fpic",
     "-ftime-trace*", "-gsplit-dwarf*", "-mllvm", "-pg", "-save-temps*", "-v",
+];
+
+#[rustfmt::skip]
+const RULE: &[&str] = &[
+    "--dependencies", "--print-missing-file-dependencies", "--user-dependencies",
+    "--write-dependencies", "--write-user-dependencies", "-M", "-MD", "-MF*", "-MG", "-MM", "-MMD",
+    "-MP", "-MQ*", "-MT*", "-Wp,-M*",
 ];
 
 /// They tell ROCm's compiler of things that have no part here.
@@ -61,6 +70,8 @@ pub fn is_ignored(option: &str) -> bool {
 pub fn use_of(option: &str) -> Use {
     if is_among(option, LINKER) {
         Use::Linker
+    } else if is_among(option, RULE) {
+        Use::Rule
     } else if is_among(option, HOST) || option.starts_with("-f") && hip::is_for_host_only(option) {
         Use::Host
     } else {

@@ -26,7 +26,9 @@ pub use relocatable::Relocatable;
 use crate::clang::{self, Needs};
 use crate::front::{self, Module};
 use crate::target::TargetKind;
-use crate::{Error, Image, Options, Source, Target, amdgpu, nvidia, parallel, passed, tool};
+use crate::{
+    Error, Image, Options, Source, Target, amdgpu, depfile, nvidia, parallel, passed, tool,
+};
 
 const OLDEST_CLANG: u32 = 22;
 
@@ -56,6 +58,14 @@ pub struct Purpose {
     pub is_relocatable: bool,
     /// No host code goes with it, so the image has to hold the initial values of managed variables.
     pub is_module: bool,
+}
+
+/// Which headers belong in a list of the files that a source needs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Listing {
+    pub has_system_headers: bool,
+    /// Those that are not found are taken to be generated, and are no error: `-MG`.
+    pub has_missing_headers: bool,
 }
 
 impl Toolchain {
@@ -104,6 +114,43 @@ impl Toolchain {
         command
     }
 
+    fn clang_for_device(&self, target: Target, flags: &[OsString], purpose: Purpose) -> Command {
+        let mut command = self.clang_for_hip();
+        // C's own way to multiply and divide would call a library.
+        command.args(target_flags(target)).arg("-fcomplex-arithmetic=improved").args(flags);
+        // The host's pass gives the warnings. With errno, std::sin(float) and its kin call
+        // functions by their names in C, which the headers have.
+        command.args(["-w", "-fmath-errno", "-fno-crash-diagnostics", "--offload-device-only"]);
+        command.args(purpose.is_relocatable.then_some("-fgpu-rdc"));
+        command
+    }
+
+    /// The files that [`Self::translate`] would read, for one target after the other.
+    pub fn files_read(
+        &self,
+        source: &Path,
+        flags: &[OsString],
+        purpose: Purpose,
+        listing: Listing,
+    ) -> Result<Vec<PathBuf>, Error> {
+        // clang's driver does not pass -M on for device code.
+        let mut rule = vec!["-dependency-file", "-", "-MT", "rule"];
+        rule.extend(listing.has_system_headers.then_some("-sys-header-deps"));
+        rule.extend(listing.has_missing_headers.then_some("-MG"));
+        let list = |&target: &Target| {
+            let mut command = self.clang_for_device(target, flags, purpose);
+            command.args(rule.iter().flat_map(|flag| ["-Xclang", flag]));
+            let output =
+                tool::run(command.args(["-E", "-o", "/dev/null", "-x", "hip"]).arg(source))?;
+            match output.status.success() {
+                true => Ok(depfile::read(&output.stdout)),
+                false => Err(Error::CompileFailed { target, output: complaint(&output, target) }),
+            }
+        };
+        let lists = parallel::map(&self.targets, list).into_iter();
+        Ok(lists.collect::<Result<Vec<_>, Error>>()?.concat())
+    }
+
     /// Reads the device code of a source. `flags` are the user's options for clang.
     pub fn translate(
         &self,
@@ -112,13 +159,7 @@ impl Toolchain {
         purpose: Purpose,
     ) -> Result<DeviceCode, Error> {
         let translate = |&target: &Target| {
-            let mut command = self.clang_for_hip();
-            // C's own way to multiply and divide would call a library.
-            command.args(target_flags(target)).arg("-fcomplex-arithmetic=improved").args(flags);
-            // The host's pass gives the warnings. With errno, std::sin(float) and its kin call
-            // functions by their names in C, which the headers have.
-            command.args(["-w", "-fmath-errno", "-fno-crash-diagnostics", "--offload-device-only"]);
-            command.args(purpose.is_relocatable.then_some("-fgpu-rdc"));
+            let mut command = self.clang_for_device(target, flags, purpose);
             command.args(front::NO_PASSES).args(front::TO_TEXT).args(["-x", "hip"]).arg(source);
             let output = tool::run(&mut command)?;
             let name = source.display().to_string();

@@ -109,7 +109,7 @@ pub fn relocatable_code_links_through_an_archive() -> Outcome {
         output_of(Command::new(tool("ar")?).current_dir(&folder).args(arguments))?;
     }
     output_of(&mut in_folder(&folder, "@options main.hip -L. -lother -lamdhip64 -o program")?)?;
-    assert!(fs::read_to_string(folder.join("program.d"))?.starts_with("program: main.hip"));
+    assert!(fs::read_to_string(folder.join("program.d"))?.starts_with("program: \\\n  main.hip"));
     for rig in [Rig::Cpu, Rig::Nvidia] {
         assert_eq!(output_of(&mut rig.command(&folder.join("program"))?)?, "40 20");
     }
@@ -120,6 +120,46 @@ pub fn relocatable_code_links_through_an_archive() -> Outcome {
     }
     let said = in_folder(&folder, "@options main.o")?.output()?.stderr;
     assert!(String::from_utf8_lossy(&said).contains("'_Z5twicei', which no source"));
+    Ok(())
+}
+
+pub fn make_knows_the_headers_of_every_pass() -> Outcome {
+    let source = r#"#ifdef __OFFLOAD_HIP_CPU__
+        #include "cpu only.h"
+        #elif defined __HIP_DEVICE_COMPILE__ && defined __CLANG_RDC__
+        #include "relocatable.h"
+        #elif defined __HIP_DEVICE_COMPILE__
+        #include "gpu.h"
+        #elif defined NO_HOST
+        #error this is a module
+        #else
+        #include "host.h"
+        #endif
+        #ifndef _OPENMP
+        #include "serial.h"
+        #endif
+        int main() {}"#;
+    let headers = ["cpu only.h", "gpu.h", "host.h", "relocatable.h", "serial.h"];
+    let files = [&headers.map(|name| (name, ""))[..], &[("k.hip", &[KERNEL, source].concat())]];
+    let folder = project("rules", &files.concat())?;
+    for (options, target, unread) in [
+        ("-MD -c -fgpu-rdc -fopenmp", "k.o", &["gpu.h"][..]),
+        ("-Wp,-MMD,k.d -o program", "program", &["relocatable.h"]),
+        ("-MMD --genco -DNO_HOST", "k.co", &["host.h", "relocatable.h"]),
+        ("-MM -o k.d -MTown", "own", &["relocatable.h"]),
+    ] {
+        let arguments = format!("--target host,sm_90 --cpu native -MP {options} k.hip");
+        output_of(&mut in_folder(&folder, &arguments)?)?;
+        fs::write(folder.join(target), "")?;
+        fs::write(folder.join("Makefile"), format!("include k.d\n{target}:; @echo $<"))?;
+        for changed in headers.into_iter().chain(["k.hip"]) {
+            let mut make = Command::new(tool("make")?);
+            let said = output_of(make.current_dir(&folder).args(["-s", target, "-W", changed]))?;
+            let expected = if unread.contains(&changed) { "" } else { "k.hip\n" };
+            assert_eq!(said, expected, "{options}, after a change of {changed}");
+        }
+        fs::remove_file(folder.join("k.d"))?;
+    }
     Ok(())
 }
 

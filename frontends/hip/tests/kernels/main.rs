@@ -34,6 +34,7 @@ fn main() -> ExitCode {
     let mut trials = trials![
         compiler::cmake_builds_a_project_in_three_languages,
         compiler::relocatable_code_links_through_an_archive,
+        compiler::make_knows_the_headers_of_every_pass,
         compiler::mistakes_are_named,
         compiler::options_choose_the_targets,
     ];
