@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use offload_device_bins::{Optimization, Options, Target};
 
 use super::options::{self, Use};
-use super::{rule, targets};
+use super::targets;
 use crate::Result;
 
 /// Where the build stops. Of several, the last in this list counts.
@@ -66,6 +66,7 @@ impl Invocation {
         };
         let (mut words, mut language) = (arguments.into_iter().peekable(), None);
         while let Some(word) = words.next() {
+            let word = word.to_str().and_then(options::short_form).map_or(word, OsString::from);
             let text = word.to_string_lossy().into_owned();
             let mut value = || words.next().ok_or_else(|| format!("{text} needs a value"));
             let mut joined = || match &word.as_bytes()[2..] {
@@ -135,7 +136,7 @@ impl Invocation {
             };
         } else if let Some(set) = option.strip_prefix("-march=") {
             self.device.cpu = set.parse().ok().or(self.device.cpu);
-        } else if matches!(option, "-E" | "-fsyntax-only") || rule::replaces_output(option) {
+        } else if matches!(option, "-E" | "-M" | "-MM" | "-fsyntax-only") {
             self.stop_at(Goal::HostOnly);
         } else if matches!(option, "-g" | "-g1" | "-g2" | "-g3" | "-gline-tables-only" | "-g0")
             || option.starts_with("-ggdb")

@@ -37,12 +37,8 @@ const HOST: &[&str] = &[
     "-ftime-trace*", "-gsplit-dwarf*", "-mllvm", "-pg", "-save-temps*", "-v",
 ];
 
-#[rustfmt::skip]
-const RULE: &[&str] = &[
-    "--dependencies", "--print-missing-file-dependencies", "--user-dependencies",
-    "--write-dependencies", "--write-user-dependencies", "-M", "-MD", "-MF*", "-MG", "-MM", "-MMD",
-    "-MP", "-MQ*", "-MT*", "-Wp,-M*",
-];
+const RULE: &[&str] =
+    &["-M", "-MD", "-MF*", "-MG", "-MM", "-MMD", "-MP", "-MQ*", "-MT*", "-Wp,-M*"];
 
 /// They tell ROCm's compiler of things that have no part here.
 #[rustfmt::skip]
@@ -57,6 +53,18 @@ fn is_among(option: &str, names: &[&str]) -> bool {
     names
         .iter()
         .any(|name| name.strip_suffix('*').map_or(option == *name, |it| option.starts_with(it)))
+}
+
+/// The usual spelling of an option that has a long one too.
+pub fn short_form(option: &str) -> Option<&'static str> {
+    Some(match option {
+        "--dependencies" => "-M",
+        "--user-dependencies" => "-MM",
+        "--write-dependencies" => "-MD",
+        "--write-user-dependencies" => "-MMD",
+        "--print-missing-file-dependencies" => "-MG",
+        _ => return None,
+    })
 }
 
 pub fn takes_value(option: &str) -> bool {

@@ -24,10 +24,6 @@ pub struct Rule {
     shape: depfile::Arguments,
 }
 
-pub fn replaces_output(option: &str) -> bool {
-    matches!(option, "-M" | "-MM" | "--dependencies" | "--user-dependencies")
-}
-
 impl Rule {
     /// `None` if the command wants no rule.
     pub fn of(invocation: &Invocation) -> Option<Self> {
@@ -47,9 +43,7 @@ impl Rule {
                 };
                 match &*name {
                     "-MP" => rule.shape.empty_rules = true,
-                    "-MG" | "--print-missing-file-dependencies" => {
-                        rule.listing.has_missing_headers = true;
-                    }
+                    "-MG" => rule.listing.has_missing_headers = true,
                     _ if name.starts_with("-MF") => rule.shape.file = value().map(PathBuf::from),
                     _ if name.starts_with("-MT") => {
                         rule.shape.written_targets.extend(value().map(OsStr::to_owned));
@@ -57,11 +51,10 @@ impl Rule {
                     _ if name.starts_with("-MQ") => {
                         rule.shape.quoted_targets.extend(value().map(PathBuf::from));
                     }
-                    _ if name.starts_with("-M") || name.ends_with("-dependencies") => {
+                    "-M" | "-MM" | "-MD" | "-MMD" => {
                         is_wanted = true;
-                        rule.replaces_output |= replaces_output(&name);
-                        rule.listing.has_system_headers =
-                            !name.starts_with("-MM") && !name.contains("user");
+                        rule.replaces_output |= !name.ends_with('D');
+                        rule.listing.has_system_headers = !name.starts_with("-MM");
                         // The preprocessor's own -MD takes the file's name.
                         if passed_on.is_some() && name.ends_with('D') {
                             rule.shape.file = words.next().map(PathBuf::from);
